@@ -1,0 +1,1 @@
+"""Bytes in, pings and poses out."""

@@ -1,0 +1,113 @@
+"""Cuts a byte stream into packets, and finds its place again after damage."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drivers.reading import Notes
+
+READ_BYTES = 1 << 20
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Framing:
+    marker: bytes
+    header_bytes: int
+    # The size of the whole packet that starts at this offset, or 0 if the header is implausible.
+    size_of: Callable[[bytes, int], int]
+    is_intact: Callable[[bytes, int, int], bool] | None = None
+
+
+class Framer:
+    """Holds back at most one unfinished packet, so its memory is bounded by `size_of`."""
+
+    def __init__(self, framing: Framing, notes: Notes) -> None:
+        self._framing = framing
+        self._notes = notes
+        self._rest = b""
+
+    def split(self, data: bytes, is_last: bool = False) -> tuple[bytes, list[Span]]:
+        """A buffer, and the start and end of each whole packet in it."""
+        buffer = self._rest + data
+        marker, size_of = self._framing.marker, self._framing.size_of
+        is_intact = self._framing.is_intact or self._is_not_cut_short
+        last_header = len(buffer) - self._framing.header_bytes
+        spans: list[Span] = []
+        start = used = 0
+        while start <= last_header:
+            size = size_of(buffer, start) if buffer.startswith(marker, start) else 0
+            end = start + size
+            if end > len(buffer) and not is_last:
+                break
+            if size and end <= len(buffer) and is_intact(buffer, start, end):
+                spans.append((start, end))
+                used += size
+                start = end
+            else:
+                found = buffer.find(marker, start + 1)
+                start = found if found >= 0 else max(start + 1, len(buffer) - len(marker) + 1)
+        if is_last:
+            start = len(buffer)
+        if start > used:
+            self._notes.damage["bytes outside any whole packet"] += start - used
+        self._rest = buffer[start:]
+        return buffer, spans
+
+    def packets(self, data: bytes, is_last: bool = False) -> list[bytes]:
+        buffer, spans = self.split(data, is_last)
+        return [buffer[start:end] for start, end in spans]
+
+    def _is_not_cut_short(self, buffer: bytes, start: int, end: int) -> bool:
+        """With no checksum, a packet is doubted only when the next one seems to begin inside it."""
+        framing = self._framing
+        if buffer.startswith(framing.marker, end) or end + len(framing.marker) > len(buffer):
+            return True
+        inner = buffer.find(framing.marker, start + 1, end)
+        while 0 <= inner <= len(buffer) - framing.header_bytes:
+            size = framing.size_of(buffer, inner)
+            if size and (inner + size >= len(buffer) or buffer.startswith(framing.marker, inner + size)):
+                return False
+            inner = buffer.find(framing.marker, inner + 1, end)
+        return True
+
+
+def file_pieces(path: Path, notes: Notes, start: int = 0) -> Iterator[tuple[bytes, bool]]:
+    """A file's bytes from `start`, each piece with whether it is the last."""
+    with path.open("rb") as file:
+        file.seek(start)
+        while piece := file.read(READ_BYTES):
+            notes.bytes_read += len(piece)
+            yield piece, False
+    yield b"", True
+
+
+def file_packets(path: Path, framing: Framing, notes: Notes, start: int = 0) -> Iterator[bytes]:
+    framer = Framer(framing, notes)
+    for piece, is_last in file_pieces(path, notes, start):
+        yield from framer.packets(piece, is_last)
+
+
+def layout(size: int, /, **fields: tuple[int, str]) -> np.dtype:
+    """A binary record of `size` bytes, from each field's offset and type."""
+    return np.dtype(
+        {
+            "names": list(fields),
+            "offsets": [offset for offset, _ in fields.values()],
+            "formats": [kind for _, kind in fields.values()],
+            "itemsize": size,
+        }
+    )
+
+
+def gather(buffer: bytes, offsets: np.ndarray, dtype: np.dtype, count: int = 1) -> np.ndarray:
+    """`count` values of `dtype` from each offset, one row for each."""
+    size = dtype.itemsize * count
+    windows = np.ndarray((len(buffer) - size + 1, size), np.uint8, buffer, strides=(1, 1))
+    return windows[offsets].view(dtype)
+
+
+def byte_sum(buffer: bytes, start: int, end: int) -> int:
+    return int(np.add.reduce(np.frombuffer(buffer, np.uint8, end - start, start), dtype=np.uint32))

@@ -1,0 +1,1 @@
+"""Navigation protocols, decoded to poses."""

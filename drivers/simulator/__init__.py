@@ -1,0 +1,1 @@
+"""A seabed with known objects, rendered to pings."""
