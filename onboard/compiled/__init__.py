@@ -1,0 +1,1 @@
+"""What every numba kernel shares: the decorator, its cache and a few numerical primitives."""

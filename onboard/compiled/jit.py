@@ -1,0 +1,70 @@
+"""The decorator for every kernel, with a disk cache that cannot go stale."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import ParamSpec, TypeVar, cast
+
+import numba
+
+from onboard.compiled.location import cache_root
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+# Reordering is allowed, so that sums vectorise; assuming away NaN and infinity is not.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_PACKAGE_PARENT = Path(__file__).parents[2]
+_OWN_IMPORT = re.compile(rb"^from (onboard\.[\w.]+) import", re.MULTILINE)
+
+
+@cache
+def source_digest(module: str) -> str:
+    """A hash of a module and all it imports from this package.
+
+    numba looks only at the file that defines a kernel, and would keep serving code compiled
+    from an older callee.
+    """
+    path = _PACKAGE_PARENT.joinpath(*module.split("."))
+    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
+    imported = "".join(source_digest(name.decode()) for name in _OWN_IMPORT.findall(source))
+    return hashlib.sha256(source + imported.encode() + numba.__version__.encode()).hexdigest()[:16]
+
+
+@cache
+def cache_directory(module: str) -> Path | None:
+    """Where a module's kernels are kept, or None if that place cannot be written."""
+    directory = cache_root() / f"{module}-{source_digest(module)}"
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return directory if os.access(directory, os.W_OK) else None
+
+
+def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    directory = cache_directory(function.__module__)
+    # The setting is global, and other numba code in the process must not inherit it.
+    previous = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = str(directory)  # type: ignore[attr-defined]
+    try:
+        compiled = numba.njit(
+            cache=directory is not None, fastmath=_FAST_MATH, error_model="numpy", nogil=True
+        )(function)
+    finally:
+        numba.config.CACHE_DIR = previous  # type: ignore[attr-defined]
+    return cast(Callable[Parameters, Result], compiled)
+
+
+def helper(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """A small function that kernels absorb, so that loops round it still vectorise."""
+    compiled = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True)(function)
+    return cast(Callable[Parameters, Result], compiled)
+
+
+def template(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """A function that takes another as an argument. It is pasted into its caller, which stays cacheable."""
+    return cast(Callable[Parameters, Result], numba.njit(inline="always")(function))

@@ -1,0 +1,39 @@
+"""The core's parameters, each declared once with its default, limits and meaning."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """A table of the configuration file."""
+
+
+class SwathSettings(Section, frozen=True):
+    hop_m: Annotated[
+        float, Meta(ge=2, le=30, description="New track in each tile. Shorter reports sooner and costs more.")
+    ] = 6.7
+    margin_m: Annotated[
+        float, Meta(ge=1, le=10, description="Track added at each end of a tile, for objects that straddle it.")
+    ] = 1.9
+
+
+class NavigationSettings(Section, frozen=True):
+    nominal_speed_m_s: Annotated[float, Meta(ge=0.1, le=12, description="Speed assumed until navigation gives one.")] = 1.5
+    stale_s: Annotated[float, Meta(ge=0.5, le=120, description="Navigation older than this gives null positions.")] = 5.0
+    uncertainty_m: Annotated[
+        float, Meta(ge=0, le=1000, description="Standard deviation of a position that carries none of its own.")
+    ] = 2.0
+
+
+class DetectSettings(Section, frozen=True):
+    min_score: Annotated[float, Meta(ge=0, le=1, description="Lowest score that is reported. 0 keeps every candidate.")] = 0.5
+    verifier: Annotated[bool, Meta(description="Re-score candidates with the trained network.")] = True
+    weights: Annotated[str | None, Meta(description="A file from `sidewatch train`, in place of the shipped weights.")] = None
+    frequency: Annotated[Literal["high", "low"], Meta(description="Which band of a dual-frequency sonar to search.")] = "high"
+
+
+class Settings(Section, frozen=True):
+    swath: SwathSettings = field(default_factory=SwathSettings)
+    navigation: NavigationSettings = field(default_factory=NavigationSettings)
+    detect: DetectSettings = field(default_factory=DetectSettings)

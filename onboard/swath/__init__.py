@@ -1,0 +1,1 @@
+"""Pings to rolling tiles: navigation, bottom, gain, tiling."""

@@ -1,0 +1,63 @@
+"""The most recent pings of one side at full resolution, to be resampled on demand."""
+
+import math
+
+import numpy as np
+
+from drivers.records import Ping, PingBlock
+from onboard.swath.resample import resample
+
+_MOST_SAMPLES = 2048  # finer pings are averaged on the way in
+_CLOSEST_PINGS_M = 0.01  # closer pings are thinned, so a crawl cannot fill the memory
+
+
+class Echoes:
+    def __init__(self, layout: Ping, start_m: float) -> None:
+        self.layout = layout
+        self._samples = math.ceil(len(layout.samples) / math.ceil(len(layout.samples) / _MOST_SAMPLES))
+        self.sample_m = (layout.range_m - layout.start_m) / self._samples
+        self._amplitudes = np.empty((256, self._samples), np.float32)
+        self._edges_m = np.full(257, start_m)
+        self._edge_numbers = np.arange(257.0)
+        self._first = self._count = 0
+
+    def append(self, block: PingBlock, spacing_m: float) -> None:
+        distance_m = spacing_m * len(block)
+        if spacing_m < _CLOSEST_PINGS_M:
+            block = block[:: math.ceil(_CLOSEST_PINGS_M / spacing_m)]
+        added = len(block)
+        self._make_room(added)
+        start, stop = self._count, self._count + added
+        ping, layout = block.first, self.layout
+        if (len(ping.samples), ping.start_m, ping.range_m) == (self._samples, layout.start_m, layout.range_m):
+            block.amplitudes(self._amplitudes[start:stop])
+        else:
+            sample_m = (ping.range_m - ping.start_m) / len(ping.samples)
+            first_edge = (layout.start_m - ping.start_m) / sample_m
+            rows = self._edge_numbers[: added + 1]
+            resample(block.amplitudes(), rows, first_edge, self.sample_m / sample_m, self._amplitudes[start:stop])
+        self._edges_m[start + 1 : stop + 1] = self._edge_numbers[1 : added + 1] * (distance_m / added) + self._edges_m[start]
+        self._count = stop
+
+    def forget_before(self, along_m: float) -> None:
+        self._first = max(int(self._edges_m[: self._count].searchsorted(along_m)) - 2, self._first)
+
+    def sample(self, along_m: float, slant_m: float, cell_m: float, out: np.ndarray) -> None:
+        """Fill `out` with mean amplitudes in square cells, from that corner."""
+        edges = slice(0, self._count + 1)
+        row_edges = np.interp(along_m + cell_m * np.arange(len(out) + 1), self._edges_m[edges], self._edge_numbers[edges])
+        first_edge = (slant_m - self.layout.start_m) / self.sample_m
+        resample(self._amplitudes[: self._count], row_edges, first_edge, cell_m / self.sample_m, out)
+
+    def _make_room(self, added: int) -> None:
+        if self._count + added <= len(self._amplitudes):
+            return
+        kept = self._count - self._first
+        amplitudes, edges_m = self._amplitudes[self._first : self._count], self._edges_m[self._first : self._count + 1]
+        if 2 * (kept + added) > len(self._amplitudes):
+            capacity = 3 * (kept + added)
+            self._amplitudes = np.empty((capacity, self._samples), np.float32)
+            self._edges_m = np.empty(capacity + 1)
+            self._edge_numbers = np.arange(capacity + 1.0)
+        self._amplitudes[:kept], self._edges_m[: kept + 1] = amplitudes, edges_m
+        self._first, self._count = 0, kept

@@ -1,0 +1,204 @@
+"""One side's pings to tiles: gives each ping its distance along track, and breaks runs at gaps."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from drivers.records import CLOCK_RESET_S, SOUND_SPEED_M_S, Ping, PingBlock
+from onboard.settings import Settings
+from onboard.swath.navigation import STOPPED_M_S, Navigator
+from onboard.swath.tile import Tile
+from onboard.swath.tiling import Tiler
+from onboard.swath.trail import Trail
+
+# Pings are placed a stretch at a time, each at one speed. A stretch ends by the data alone,
+# never by how pings were batched.
+_STRETCH_S = 3.0
+_FIRST_STRETCH_PINGS = 32
+_MOST_STRETCH_PINGS = 256
+_INTERVAL_STRETCHES = 4
+_SHORTEST_GAP_S = 1.5
+_GAP_INTERVALS = 4
+_LONGEST_INTERVAL_S = 5.0
+_RANGE_TOLERANCE = 0.05
+_SAMPLES_TOLERANCE = 0.25
+_LONGEST_SKIP_M = 1000.0
+
+
+@dataclass(slots=True)
+class Hole:
+    """A time during which this side saw no new seabed."""
+
+    reason: Literal["gap", "stopped"]
+    start_s: float
+    stop_s: float
+    range_m: float
+
+
+class SideStream:
+    def __init__(self, settings: Settings, navigator: Navigator) -> None:
+        self.navigator = navigator
+        self.trail = Trail()
+        self.now_s = -math.inf  # the latest ping that has been placed
+        self.speed_m_s = settings.navigation.nominal_speed_m_s
+        self.is_speed_nominal = False
+        self._settings = settings
+        self._tiler: Tiler | None = None
+        self._layout: Ping | None = None
+        self._loose: list[Ping] = []
+        self._stretch: list[PingBlock] = []
+        self._stretch_pings = 0
+        self._wanted_pings = _FIRST_STRETCH_PINGS
+        self._latest_s = -math.inf
+        self._interval_s = 0.0
+        self._marks: deque[tuple[int, float]] = deque(maxlen=_INTERVAL_STRETCHES)
+
+    def name_source(self, name: str, first_index: int = 0) -> None:
+        """Pings from now on belong to this source, and count from `first_index`."""
+        self.trail.name_source(name, self.trail.ping_count + self._stretch_pings + len(self._loose), first_index)
+
+    def hold(self, ping: Ping) -> bool:
+        """Take one ping cheaply. False if there is work to do first: pass it to `add` instead."""
+        loose = self._loose
+        if len(loose) + self._stretch_pings + 1 >= self._wanted_pings:
+            return False
+        if loose and not (ping.shares_layout(loose[0]) and -_SHORTEST_GAP_S < ping.time_s - loose[-1].time_s < _SHORTEST_GAP_S):
+            return False
+        loose.append(ping)
+        return True
+
+    def add(self, pings: Ping | PingBlock) -> Iterator[Tile | Hole]:
+        if isinstance(pings, Ping):
+            if self._loose and not pings.shares_layout(self._loose[0]):
+                yield from self._add_loose()
+            self._loose.append(pings)
+            yield from self._add_loose()
+        else:
+            yield from self._add_loose()
+            yield from self._add_block(pings)
+
+    def flush(self) -> Iterator[Tile | Hole]:
+        """Search everything received. The next ping starts a new run."""
+        yield from self._add_loose()
+        yield from self._end_run()
+
+    def _add_loose(self) -> Iterator[Tile | Hole]:
+        if self._loose:
+            block, self._loose = PingBlock.of(self._loose), []
+            yield from self._add_block(block)
+
+    def _add_block(self, block: PingBlock) -> Iterator[Tile | Hole]:
+        if self._layout and not _is_alike(self._layout, block.first):
+            yield from self._end_run()
+        times_s = block.times_s
+        steps_s = times_s - np.concatenate(([self._latest_s], times_s[:-1]))
+        suspects = deque(np.flatnonzero((steps_s > _SHORTEST_GAP_S) | (steps_s < -CLOCK_RESET_S)).tolist())
+        start = 0
+        while start < len(block):
+            if suspects and suspects[0] == start:
+                step_s = float(steps_s[suspects.popleft()])
+                echo_s = 2 * block.first.range_m / SOUND_SPEED_M_S
+                if not 0 < step_s < _GAP_INTERVALS * max(self._interval_s, echo_s):
+                    yield from self._skip(step_s, block.first.range_m)
+            stop = min(start + self._wanted_pings - self._stretch_pings, suspects[0] if suspects else len(block))
+            self._layout = self._layout or block.first
+            self._stretch.append(block[start:stop])
+            self._stretch_pings += stop - start
+            self._latest_s = float(times_s[stop - 1])
+            start = stop
+            if self._stretch_pings >= self._wanted_pings:
+                yield from self._place(is_ending=False)
+
+    def _skip(self, gap_s: float, range_m: float) -> Iterator[Tile | Hole]:
+        yield from self._end_run()
+        is_gap = 0 < gap_s < math.inf
+        self.trail.extend(np.empty(0), min(gap_s * self.speed_m_s, _LONGEST_SKIP_M) if is_gap else _LONGEST_SKIP_M)
+        if is_gap:
+            yield Hole("gap", self._latest_s, self._latest_s + gap_s, range_m)
+
+    def _end_run(self) -> Iterator[Tile | Hole]:
+        yield from self._place(is_ending=True)
+        self._tiler = self._layout = None
+        self._marks.clear()
+        self._wanted_pings = _FIRST_STRETCH_PINGS
+
+    def _place(self, is_ending: bool) -> Iterator[Tile | Hole]:
+        layout, blocks, count = self._layout, self._stretch, self._stretch_pings
+        if layout is None:
+            return
+        tiler = self._tiler = self._tiler or Tiler(layout, self.trail.end_m, self._settings.swath)
+        spacing_m = 0.0
+        if count:
+            self._stretch, self._stretch_pings = [], 0
+            block = _joined(blocks)
+            times_s = np.concatenate([part.times_s for part in block])
+            spacing_m = self._spacing_m(layout, times_s)
+            self.trail.extend(times_s, spacing_m * count)
+            if spacing_m:
+                for part in block:
+                    tiler.append(part, spacing_m)
+            else:
+                yield Hole("stopped", float(times_s[0]), self.now_s, layout.range_m)
+        yield from tiler.tiles(self._altitude_hint_m, is_ending)
+        wanted = _STRETCH_S / self._interval_s if self._interval_s else _FIRST_STRETCH_PINGS
+        if spacing_m:
+            # Stretches divide the way to the next tile evenly, so the last ends just as it is due.
+            remaining = tiler.distance_wanted_m / spacing_m + 1
+            wanted = remaining / max(round(remaining / wanted), 1)
+        self._wanted_pings = min(math.ceil(wanted), _MOST_STRETCH_PINGS)
+
+    def _spacing_m(self, layout: Ping, times_s: np.ndarray) -> float:
+        """Metres between pings. Time stamps are coarse, so the interval is taken over many."""
+        self.now_s = float(times_s[-1])
+        if not self._marks:
+            self._marks.append((self.trail.ping_count + 1, float(times_s[0])))
+        count = self.trail.ping_count + len(times_s)
+        first_count, first_s = self._marks[0]
+        self._marks.append((count, self.now_s))
+        if self.now_s > first_s and count > first_count:
+            self._interval_s = min((self.now_s - first_s) / (count - first_count), _LONGEST_INTERVAL_S)
+        elif not self._interval_s:
+            self._interval_s = 2 * layout.range_m / SOUND_SPEED_M_S
+        if layout.spacing_m:
+            return layout.spacing_m
+        speed_m_s = self.navigator.speed_m_s(self.now_s)
+        self.is_speed_nominal = speed_m_s is None
+        if speed_m_s is not None and speed_m_s < STOPPED_M_S:
+            return 0.0
+        self.speed_m_s = speed_m_s or self.speed_m_s
+        return self.speed_m_s * self._interval_s
+
+    def _altitude_hint_m(self, along_m: float) -> float | None:
+        return self.navigator.reading("altitude_m", self.trail.time_at(along_m), self.now_s)
+
+
+def _is_alike(layout: Ping, ping: Ping) -> bool:
+    """Whether a ping can join the run: small changes of range or sample count are resampled."""
+    return (
+        abs(ping.range_m - layout.range_m) <= _RANGE_TOLERANCE * layout.range_m
+        and abs(len(ping.samples) - len(layout.samples)) <= _SAMPLES_TOLERANCE * len(layout.samples)
+        and ping.law == layout.law
+    )
+
+
+def _joined(blocks: list[PingBlock]) -> list[PingBlock]:
+    """Join neighbours of one layout, so that what follows cannot tell how pings were batched."""
+    runs = [[blocks[0]]]
+    for block in blocks[1:]:
+        if block.first.shares_layout(runs[-1][0].first):
+            runs[-1].append(block)
+        else:
+            runs.append([block])
+    return [
+        PingBlock(
+            run[0].first,
+            *(np.concatenate([getattr(block, name) for block in run]) for name in ("times_s", "samples", "scales", "offsets")),
+        )
+        if len(run) > 1
+        else run[0]
+        for run in runs
+    ]

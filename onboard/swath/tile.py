@@ -1,0 +1,29 @@
+"""A tile: a gain-corrected stretch of one side, in square cells of along-track and slant range."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from onboard.swath.echoes import Echoes
+
+
+@dataclass(slots=True)
+class Tile:
+    """Rows `core_start` to `core_stop` are this tile's to search; the rest is margin for context."""
+
+    number: int  # within its run of unbroken pings
+    start_m: float  # along track, at the edge of row 0
+    cell_m: float
+    columns: int  # those that lie within the sonar's range; the arrays are padded beyond
+    core_start: int
+    core_stop: int
+    level: np.ndarray  # log amplitude
+    contrast: np.ndarray  # log amplitude above the local seabed; 0 in gaps and empty water
+    bottom: np.ndarray  # the first return's column in each row; 0 where no water column shows
+    is_valid: np.ndarray  # for each row
+    is_last: bool
+    echoes: Echoes
+
+    @property
+    def core_m(self) -> tuple[float, float]:
+        return self.start_m + self.core_start * self.cell_m, self.start_m + self.core_stop * self.cell_m

@@ -1,0 +1,99 @@
+"""Rolls one unbroken run of pings into overlapping tiles."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from drivers.records import Ping, PingBlock
+from onboard.compiled.images import BLOCK
+from onboard.settings import SwathSettings
+from onboard.swath.bottom import GROUP_ROWS, MIN_RISE, track_bottom, without_bumps
+from onboard.swath.echoes import Echoes
+from onboard.swath.gain import blank_water, remove_banding, remove_profiles, rows_with_seabed, take_logarithm
+from onboard.swath.tile import Tile
+
+CELL_M = 0.12
+_MOST_COLUMNS = 1024  # beyond this range, cells grow and every length with them
+_FEWEST_COLUMNS = 32
+_FEWEST_ROWS = 8
+_DEEPEST_BOTTOM_SHARE = 0.8  # of the range
+_STRONGEST_BAND = 1.3
+
+
+class Tiler:
+    def __init__(self, layout: Ping, start_m: float, settings: SwathSettings) -> None:
+        self.echoes = Echoes(layout, start_m)
+        self.cell_m = max(CELL_M, layout.range_m / _MOST_COLUMNS)
+        self._start_m = self._end_m = start_m
+        self._hop = BLOCK * max(round(settings.hop_m / CELL_M / BLOCK), 1)
+        self._margin = BLOCK * max(round(settings.margin_m / CELL_M / BLOCK), 1)
+        self._columns = round(layout.range_m / self.cell_m)
+        width = max(-(-self._columns // _FEWEST_COLUMNS), 1) * _FEWEST_COLUMNS
+        self._level = np.empty((0, width), np.float32)
+        self._bottom = np.empty(0, np.float32)
+        self._merits = np.zeros(max(int(self._columns * _DEEPEST_BOTTOM_SHARE), 8), np.float32)
+        self._quantum = 0.0
+        self._rows_made = self._rows_searched = self._tiles_made = 0
+
+    @property
+    def distance_wanted_m(self) -> float:
+        """How much further the vehicle must go to complete the next tile."""
+        rows = max(self._rows_searched, self._margin) + self._hop + self._margin
+        # Half a cell more, because a row is interpolated from the pings on both sides of it.
+        return self._start_m + (rows + 0.5) * self.cell_m - self._end_m
+
+    def append(self, block: PingBlock, spacing_m: float) -> None:
+        self.echoes.append(block, spacing_m)
+        self._end_m += spacing_m * len(block)
+        is_counted = block.samples.dtype.kind != "f" and block.first.law == "linear"
+        self._quantum = min(abs(float(block.scales[-1])), 1e20) if is_counted else 0.0
+
+    def tiles(self, altitude_hint_m: Callable[[float], float | None], is_ending: bool) -> Iterator[Tile]:
+        """Every tile that is complete and, at the end of the run, one for the rows left over."""
+        while self.distance_wanted_m <= 0:
+            core_stop = max(self._rows_searched, self._margin) + self._hop
+            yield self._cut(core_stop, core_stop + self._margin, altitude_hint_m)
+        rows = math.floor((self._end_m - self._start_m) / self.cell_m / 2 + 0.5) * 2
+        if is_ending and rows >= _FEWEST_ROWS:
+            yield self._cut(rows, rows, altitude_hint_m)
+
+    def _cut(self, core_stop: int, stop: int, altitude_hint_m: Callable[[float], float | None]) -> Tile:
+        rows = min(self._hop + 2 * self._margin, stop)
+        added = stop - self._rows_made
+        kept = rows - added
+        level, bottom = np.empty((rows, self._level.shape[1]), np.float32), np.empty(rows, np.float32)
+        level[:kept], bottom[:kept] = self._level[len(self._level) - kept :], self._bottom[len(self._bottom) - kept :]
+        if added:
+            along_m = self._start_m + self._rows_made * self.cell_m
+            self.echoes.sample(along_m, 0.0, self.cell_m, level[kept:])
+            take_logarithm(level[kept:], self._quantum)
+            hint_m = altitude_hint_m(along_m + added * self.cell_m / 2) or 0.0
+            rise = track_bottom(level[kept:], hint_m / self.cell_m, self._merits, bottom[kept:])
+            if rise < MIN_RISE or self.echoes.layout.is_ground_range:
+                bottom[kept:] = 0
+        self._level, self._bottom = level, bottom
+        bottom = without_bumps(bottom)
+        is_valid = rows_with_seabed(level)
+        contrast = remove_profiles(level, bottom, is_valid, GROUP_ROWS)
+        remove_banding(contrast, bottom, is_valid, _STRONGEST_BAND)
+        blank_water(contrast, level, bottom, is_valid, self._columns, self._quantum)
+        first_row = stop - rows
+        tile = Tile(
+            number=self._tiles_made,
+            start_m=self._start_m + first_row * self.cell_m,
+            cell_m=self.cell_m,
+            columns=self._columns,
+            core_start=self._rows_searched - first_row,
+            core_stop=core_stop - first_row,
+            level=level,
+            contrast=contrast,
+            bottom=bottom,
+            is_valid=is_valid,
+            is_last=core_stop == stop,
+            echoes=self.echoes,
+        )
+        self.echoes.forget_before(tile.start_m)
+        self._rows_made, self._rows_searched = stop, core_stop
+        self._tiles_made += 1
+        return tile

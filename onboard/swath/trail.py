@@ -1,0 +1,56 @@
+"""Remembers which ping, time and source lie at each distance along one side's track."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+
+import numpy as np
+
+_KEPT_PINGS = 40_000
+
+
+class Trail:
+    """Pings are numbered from the first that this side ever saw, and spaced evenly between knots."""
+
+    def __init__(self) -> None:
+        self._knots_m = array("d", [0.0])
+        self._knot_pings = array("d", [0.0])
+        self._times_s = array("d")
+        self._first_timed = 0
+        self._sources: list[tuple[int, int, str]] = [(0, 0, "")]
+
+    @property
+    def ping_count(self) -> int:
+        return self._first_timed + len(self._times_s)
+
+    @property
+    def end_m(self) -> float:
+        return self._knots_m[-1]
+
+    def name_source(self, name: str, first_ping: int, first_index: int) -> None:
+        self._sources.append((first_ping, first_index, name))
+
+    def extend(self, times_s: np.ndarray, distance_m: float) -> None:
+        self._times_s.frombytes(times_s.tobytes())
+        self._knots_m.append(self.end_m + distance_m)
+        self._knot_pings.append(self.ping_count)
+        if len(self._times_s) > 1.25 * _KEPT_PINGS:
+            self._first_timed += len(self._times_s) - _KEPT_PINGS
+            del self._times_s[:-_KEPT_PINGS]
+            forgotten = max(bisect_left(self._knot_pings, self._first_timed) - 1, 0)
+            del self._knots_m[:forgotten], self._knot_pings[:forgotten]
+
+    def _ping_at(self, along_m: float) -> int:
+        knot = min(max(bisect_right(self._knots_m, along_m), 1), len(self._knots_m) - 1)
+        start_m, stop_m = self._knots_m[knot - 1], self._knots_m[knot]
+        share = (along_m - start_m) / (stop_m - start_m) if stop_m > start_m else 0.0
+        ping = self._knot_pings[knot - 1] + share * (self._knot_pings[knot] - self._knot_pings[knot - 1])
+        return min(max(int(ping), self._first_timed), self.ping_count - 1)
+
+    def time_at(self, along_m: float) -> float:
+        return self._times_s[self._ping_at(along_m) - self._first_timed]
+
+    def origin_at(self, along_m: float) -> tuple[str, int]:
+        """The source, and the ping's index in it."""
+        ping = self._ping_at(along_m)
+        first_ping, first_index, name = next(source for source in reversed(self._sources) if source[0] <= ping)
+        return name, ping - first_ping + first_index
