@@ -1,0 +1,1 @@
+"""Findings to contacts: measure, locate, merge."""

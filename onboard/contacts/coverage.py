@@ -1,0 +1,79 @@
+"""Describes what each tile searched and what each hole missed."""
+
+import math
+
+from drivers.records import EARLIEST_UNIX_S, Side
+from onboard.contacts.locate import abeam
+from onboard.messages import Coverage, CoverageState
+from onboard.swath.stream import Hole, SideStream
+from onboard.swath.tile import Tile
+
+# The far edge of the inner swath stands still at 1. Beyond this it sweeps backwards fast enough to smear.
+_TURNING = 2.0
+_NADIR_GAP = 0.25  # of the altitude: ground this near has no range resolution to speak of
+_NO_BOTTOM_QUALITY, _TURNING_QUALITY = 0.5, 0.3
+_TURN_LEVER_M = 30.0  # at longer ranges ordinary yaw would count as a turn
+
+
+def unix_time(clock_s: float, unix_offset_s: float) -> float | None:
+    return clock_s + unix_offset_s if clock_s + unix_offset_s > EARLIEST_UNIX_S else None
+
+
+def altitude_at(stream: SideStream, tracked_m: float, clock_s: float) -> float | None:
+    """The tracked altitude, or the logged one where no water column shows."""
+    return tracked_m or stream.navigator.reading("altitude_m", clock_s, stream.now_s)
+
+
+def tile_coverage(tile: Tile, stream: SideStream, side: Side, unix_offset_s: float) -> Coverage:
+    layout = tile.echoes.layout
+    start_m, stop_m = tile.core_m
+    start_s, stop_s = stream.trail.time_at(start_m), stream.trail.time_at(stop_m)
+    first, last = (stream.navigator.fix(time_s, stream.now_s) for time_s in (start_s, stop_s))
+    tracked_m = float(tile.bottom[(tile.core_start + tile.core_stop) // 2]) * tile.cell_m
+    altitude_m = altitude_at(stream, tracked_m, start_s)
+    drop_m = 0.0 if layout.is_ground_range else min(altitude_m or 0.0, layout.range_m)
+    near_m, far_m = _NADIR_GAP * drop_m, math.sqrt(layout.range_m**2 - drop_m**2)
+
+    valid_share = sum(tile.is_valid[tile.core_start : tile.core_stop].tolist()) / (tile.core_stop - tile.core_start)
+    state: CoverageState = "searched" if valid_share > 0.5 else "gap"
+    quality = valid_share
+    if state == "searched" and not tracked_m and not layout.is_ground_range:
+        state, quality = "no_bottom", quality * _NO_BOTTOM_QUALITY
+    source, first_ping = stream.trail.origin_at(start_m)
+    last_source, last_ping = stream.trail.origin_at(stop_m)
+    coverage = Coverage(
+        state=state,
+        source=source,
+        side=side,
+        first_ping=first_ping,
+        last_ping=last_ping if last_source == source else None,
+        time=unix_time(start_s, unix_offset_s),
+        duration_s=stop_s - start_s,
+        length_m=stop_m - start_m,
+        near_m=near_m,
+        far_m=far_m,
+        altitude_m=altitude_m,
+        quality=quality,
+        is_speed_nominal=stream.is_speed_nominal,
+    )
+    if first and last and first.is_geographic == last.is_geographic:
+        corners = ((first, near_m), (first, far_m), (last, far_m), (last, near_m))
+        coverage.footprint = [abeam(fix, layout.mount, side, ground_m) for fix, ground_m in corners]
+        coverage.frame = "wgs84" if first.is_geographic else "local"
+        turn_rad = math.radians(abs((last.heading_deg - first.heading_deg + 180) % 360 - 180))
+        is_steady = not first.is_heading_measured and turn_rad < 1  # a course from fixes wanders
+        if turn_rad * min(far_m, _TURN_LEVER_M) > _TURNING * max(coverage.length_m, 5.0) and not is_steady:
+            coverage.state, coverage.quality = "turning", quality * _TURNING_QUALITY
+    return coverage
+
+
+def hole_coverage(hole: Hole, stream: SideStream, side: Side, source: str, unix_offset_s: float) -> Coverage:
+    duration_s = hole.stop_s - hole.start_s
+    return Coverage(
+        state=hole.reason,
+        source=source,
+        side=side,
+        time=unix_time(hole.start_s, unix_offset_s),
+        duration_s=duration_s,
+        length_m=duration_s * stream.speed_m_s if hole.reason == "gap" else 0.0,
+    )

@@ -1,0 +1,72 @@
+"""Puts a measured shape on the chart: one look at one object."""
+
+import math
+
+from msgspec import Struct
+
+from drivers.records import Mount, Side
+from onboard.contacts.geodesy import Point, moved
+from onboard.contacts.measure import Shape
+from onboard.messages import Evidence
+from onboard.swath.navigation import Fix
+
+_HEADING_ERROR_RAD = math.radians(1.5)
+_COURSE_ERROR_RAD = math.radians(10)  # course stands in for heading, and a current parts them
+_RANGE_ERROR_M, _RANGE_ERROR_SHARE = 0.2, 0.01
+
+
+class Place(Struct, frozen=True):
+    point: Point
+    vehicle: Point
+    is_geographic: bool
+    uncertainty_m: float
+    heading_deg: float
+
+
+class Look(Struct, frozen=True, kw_only=True):
+    """One pass over one object. A later look with the same key replaces it."""
+
+    key: str
+    track: str  # looks of one track share a clock
+    clock_s: float
+    speed_m_s: float
+    score: float
+    evidence: Evidence
+    source: str
+    side: Side
+    ping: int
+    time: float | None
+    slant_range_m: float
+    ground_range_m: float
+    place: Place | None
+    length_m: float
+    width_m: float
+    height_m: float | None
+    orientation_deg: float
+    shadow_length_m: float | None
+    altitude_m: float | None
+
+
+def abeam(fix: Fix, mount: Mount, side: Side, ground_m: float) -> Point:
+    """The point on the seabed this far out along the transducer's beam."""
+    heading = math.radians(fix.heading_deg)
+    beam = heading + math.radians(mount.yaw_deg + (90 if side == "starboard" else -90))
+    forward_m = mount.forward_m - fix.layback_m
+    east_m = forward_m * math.sin(heading) + mount.starboard_m * math.cos(heading) + ground_m * math.sin(beam)
+    north_m = forward_m * math.cos(heading) - mount.starboard_m * math.sin(heading) + ground_m * math.cos(beam)
+    return moved((fix.x, fix.y), fix.is_geographic, east_m, north_m)
+
+
+def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side) -> Place:
+    bearing_error_rad = _HEADING_ERROR_RAD if fix.is_heading_measured else _COURSE_ERROR_RAD
+    uncertainty_m = math.hypot(
+        fix.uncertainty_m,
+        (shape.ground_m + fix.layback_m) * bearing_error_rad,
+        _RANGE_ERROR_M + _RANGE_ERROR_SHARE * shape.slant_m,
+    )
+    return Place(abeam(fix, mount, side, shape.ground_m), (fix.x, fix.y), fix.is_geographic, uncertainty_m, fix.heading_deg)
+
+
+def orientation_deg(shape: Shape, fix: Fix | None, side: Side) -> float:
+    """Of the long side, clockwise from north; with no navigation, from the direction of travel."""
+    return ((fix.heading_deg if fix else 0.0) + (shape.angle_deg if side == "starboard" else -shape.angle_deg)) % 180

@@ -1,0 +1,129 @@
+"""Joins the findings of one pass that are one object: across tile edges, and across scales."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from onboard.contacts.measure import Shape, footprint
+from onboard.detect.finding import Finding
+
+_TOUCHING_M = 0.4
+_LARGE_REACH_M = 2.0
+_SMALL_MEMORY_M, _LARGE_MEMORY_M = 15.0, 200.0
+_CONFIDENT = 0.5
+# A small object this much surer than the large anomaly round it stays a contact of its own.
+_STANDS_OUT = 0.2
+_SUREST_LARGE = 0.75
+
+
+@dataclass(slots=True)
+class Piece:
+    number: int
+    score: float
+    finding: Finding
+    shape: Shape
+
+    @property
+    def is_large(self) -> bool:
+        return self.finding.spans is not None
+
+    def is_cut_short(self) -> bool:
+        """Whether the object runs off its chip along track."""
+        chip = self.finding.chip
+        start_m, stop_m = self.shape.along_span_m
+        return start_m < chip.along_m + 2 * chip.cell_m or stop_m > chip.along_m + (len(chip.ratio) - 2) * chip.cell_m
+
+
+def _gap_m(first: tuple[float, float], second: tuple[float, float]) -> float:
+    return max(first[0] - second[1], second[0] - first[1])
+
+
+def _covers(large: Piece, small: Piece) -> bool:
+    chip, spans = large.finding.chip, large.finding.spans
+    if spans is None or large.score < _CONFIDENT:
+        return False
+    if large.score < _SUREST_LARGE and small.score > large.score + _STANDS_OUT:
+        return False
+    start_m, stop_m = small.shape.along_span_m
+    first = math.floor((start_m - _LARGE_REACH_M - chip.along_m) / chip.cell_m)
+    last = math.ceil((stop_m + _LARGE_REACH_M - chip.along_m) / chip.cell_m)
+    beside = spans[max(first, 0) : max(last, 0)]
+    beside = beside[beside[:, 1] > 0]
+    if not len(beside):
+        return False
+    extent_m = (chip.slant_m + beside[:, 0].min() * chip.cell_m, chip.slant_m + beside[:, 1].max() * chip.cell_m)
+    return _gap_m(extent_m, small.shape.slant_span_m) < _LARGE_REACH_M
+
+
+def _is_same(first: Piece, second: Piece) -> bool:
+    if first.is_large != second.is_large:
+        return _covers(first, second) if first.is_large else _covers(second, first)
+    one, other = first.shape, second.shape
+    reach_m = _LARGE_REACH_M if first.is_large else _TOUCHING_M
+    if _gap_m(one.along_span_m, other.along_span_m) > reach_m:
+        return False
+    if _gap_m(one.slant_span_m, other.slant_span_m) <= reach_m:
+        return True
+    # An object's shadow, and the seabed's bright edge beyond it, are never a second contact.
+    nearer, farther = (one, other) if one.slant_m < other.slant_m else (other, one)
+    is_in_line = nearer.along_span_m[0] - reach_m <= farther.along_m <= nearer.along_span_m[1] + reach_m
+    return is_in_line and farther.slant_span_m[0] <= nearer.shadow_end_m + reach_m
+
+
+def _extended(shape: Shape, other: Shape) -> Shape:
+    corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(np.vstack((shape.corners, other.corners)))
+    spans = (*shape.along_span_m, *other.along_span_m), (*shape.slant_span_m, *other.slant_span_m)
+    return replace(
+        shape,
+        corners=corners,
+        along_m=along_m,
+        ground_m=ground_m,
+        slant_m=math.sqrt(max(shape.slant_m**2 - shape.ground_m**2 + ground_m**2, 0)),
+        length_m=length_m,
+        width_m=width_m,
+        angle_deg=angle_deg,
+        along_span_m=(min(spans[0]), max(spans[0])),
+        slant_span_m=(min(spans[1]), max(spans[1])),
+    )
+
+
+class Stitcher:
+    def __init__(self) -> None:
+        self._pieces: list[Piece] = []
+        self._count = 0
+
+    def add(self, finding: Finding, shape: Shape) -> tuple[Piece, list[int]] | None:
+        """The piece that this finding makes or improves, and the numbers of those it absorbs."""
+        self._count += 1
+        new = Piece(self._count, finding.score, finding, shape)
+        memory_m = _LARGE_MEMORY_M if new.is_large else _SMALL_MEMORY_M
+        self._pieces = [piece for piece in self._pieces if piece.shape.along_span_m[1] > shape.along_m - _LARGE_MEMORY_M]
+        same = [
+            piece
+            for piece in self._pieces
+            if (piece.is_large or piece.shape.along_span_m[1] > shape.along_m - memory_m) and _is_same(piece, new)
+        ]
+        if not new.is_large:
+            if any(piece.is_large for piece in same):
+                return None
+            best = max(same, key=lambda piece: piece.score, default=new)
+            if best.score >= new.score and best is not new:
+                if not (best.is_cut_short() and new.score >= _CONFIDENT):
+                    return None
+                new = replace(best, shape=_extended(best.shape, shape))
+                same = [best]
+        for piece in same:
+            if piece.is_large == new.is_large and piece.finding is not new.finding and piece.score >= _CONFIDENT:
+                # A large finding holds all of its region that is still remembered.
+                is_partial = _starts_earlier(piece, new) if new.is_large else new.is_cut_short()
+                new.shape = _extended(new.shape, piece.shape) if is_partial else new.shape
+        new.score = max(piece.score for piece in (new, *same))
+        new.number = min((piece.number for piece in same if piece.is_large == new.is_large), default=new.number)
+        numbers = {piece.number for piece in same}
+        self._pieces = [piece for piece in self._pieces if piece.number not in numbers] + [new]
+        return new, sorted(numbers - {new.number})
+
+
+def _starts_earlier(piece: Piece, new: Piece) -> bool:
+    return piece.shape.along_span_m[0] < new.finding.chip.along_m

@@ -1,0 +1,1 @@
+"""Tile to findings: one module for each stage."""

@@ -1,0 +1,34 @@
+"""The seabed model of one pyramid level: landmark patches that outlive their tile."""
+
+import numpy as np
+
+from onboard.compiled.scalars import random_state
+from onboard.detect.diffusion import diffusion_map, draw_landmarks, extend, patch_features
+
+# Long in range, so that one patch spans a highlight and its shadow.
+PATCH_ROWS, PATCH_COLUMNS = 3, 6
+PATCH_LEAD = 1  # a patch is scored at this many columns from its start, where a highlight lies
+_ITERATIONS = 8
+
+
+class Background:
+    def __init__(self, renewed_share: float) -> None:
+        self._renewed_share = renewed_share
+        self._landmarks = np.empty((0, PATCH_ROWS * PATCH_COLUMNS), np.float32)
+
+    def score(
+        self, image: np.ndarray, is_background: np.ndarray, rows: range, landmark_count: int, seed: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Sparsity and diffusion coordinates of the patch at each cell of these rows."""
+        features = patch_features(
+            image, PATCH_ROWS, PATCH_COLUMNS, rows.start - PATCH_ROWS // 2, rows.stop - PATCH_ROWS // 2, rows.step, PATCH_LEAD
+        )
+        kept = self._landmarks[: round(landmark_count * (1 - self._renewed_share))]
+        landmarks = self._landmarks = np.empty((landmark_count, len(features)), np.float32)
+        landmarks[landmark_count - len(kept) :] = kept
+        is_allowed = is_background[rows.start : rows.stop : rows.step].ravel()
+        draw_landmarks(features, is_allowed, random_state(seed), landmarks[: landmark_count - len(kept)])
+        width, _, vectors = diffusion_map(landmarks, _ITERATIONS)
+        sparsity, coordinates = extend(features, landmarks, width, vectors)
+        shape = (len(rows), image.shape[1])
+        return sparsity.reshape(shape), coordinates.reshape(-1, *shape)

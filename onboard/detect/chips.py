@@ -1,0 +1,71 @@
+"""Cuts a chip round a candidate from the full-resolution pings, with the tile's gain taken out."""
+
+import math
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import median_of_rows
+from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import fast_exp
+from onboard.detect.candidates import Maps
+from onboard.detect.finding import Chip
+from onboard.detect.morphology import grow
+from onboard.swath.resample import resample
+from onboard.swath.tile import Tile
+
+_FINEST_CELL_SHARE = 1 / 3  # of the tile's cell
+_MOST_CELLS = 9_000
+# Extents on the 24 cm grid.
+_MARGIN = 3
+_LEAST_ROWS, _MOST_ROWS = 3, 16
+_LEAST_BEFORE, _MOST_BEFORE, _LEAST_BEHIND = 3, 12, 8
+_JOINED_SPARSITY_SHARE = 0.25
+_LEAST_JOINED_SPARSITY = 2.0
+
+
+@kernel
+def divide_by_seabed(amplitudes: np.ndarray, seabed: np.ndarray, contrast: np.ndarray) -> None:
+    """In place, given the seabed's log level. Blank cells, whose contrast is 0, become plain seabed."""
+    cells, levels, contrasts = amplitudes.reshape(-1), seabed.reshape(-1), contrast.reshape(-1)
+    for index in range(len(cells)):
+        cells[index] *= fast_exp(-levels[index])
+    # The mean of logarithms falls short of the mean by an amount that depends on the speckle.
+    stack = np.empty((15, 16), float32)
+    sampled = stack.reshape(-1)
+    for index in range(len(sampled)):
+        start = index * (len(cells) - 4) // len(sampled)
+        sampled[index] = (cells[start] + cells[start + 1] + cells[start + 2] + cells[start + 3]) / 4
+    gain = float32(1) / min(max(median_of_rows(median_of_rows(stack).reshape(16, 1))[0], float32(0.85)), float32(1.2))
+    for index in range(len(cells)):
+        cells[index] = cells[index] * gain if contrasts[index] != 0 else float32(1)
+
+
+def cut_chip(tile: Tile, maps: Maps, row: int, column: int, shadow_end: int) -> tuple[Chip, tuple[int, int]]:
+    """A chip that holds the whole anomaly at a cell of the 24 cm grid, and that cell's place in it."""
+    sparsity = maps.sparsity
+    is_joined = sparsity > max(_JOINED_SPARSITY_SHARE * sparsity[row, column], _LEAST_JOINED_SPARSITY)
+    _, top, bottom, left, right = grow(is_joined, row, column, 1, np.zeros(sparsity.shape, bool))
+    top = max(max(min(top, row - _LEAST_ROWS), row - _MOST_ROWS) - _MARGIN, 0)
+    bottom = min(min(max(bottom, row + _LEAST_ROWS), row + _MOST_ROWS) + _MARGIN, len(sparsity))
+    left = max(max(min(left, column - _LEAST_BEFORE), column - _MOST_BEFORE) - _MARGIN, 0)
+    right = max(min(right, shadow_end + _MOST_BEFORE), shadow_end, column + _LEAST_BEHIND) + _MARGIN
+    right = min(right, max(tile.columns // 2, column + 1))
+
+    grid_m = 2 * tile.cell_m
+    area_m2 = (bottom - top) * (right - left) * grid_m**2
+    cell_m = max(tile.echoes.sample_m, _FINEST_CELL_SHARE * tile.cell_m, math.sqrt(area_m2 / _MOST_CELLS))
+    cell_m = min(cell_m, tile.cell_m)
+    shape = (int((bottom - top) * grid_m / cell_m), int((right - left) * grid_m / cell_m))
+    chip = Chip(tile.start_m + top * grid_m, left * grid_m, cell_m, np.empty(shape, float32))
+    tile.echoes.sample(chip.along_m, chip.slant_m, cell_m, chip.ratio)
+
+    window = (slice(2 * top, 2 * bottom), slice(2 * left, 2 * right))
+    step = cell_m / tile.cell_m
+    row_edges = np.arange(shape[0] + 1) * step
+    seabed, contrast = np.empty(shape, float32), np.empty(shape, float32)
+    resample(tile.level[window] - tile.contrast[window], row_edges, 0.0, step, seabed)
+    resample(tile.contrast[window].copy(), row_edges, 0.0, step, contrast)
+    divide_by_seabed(chip.ratio, seabed, contrast)
+    seed = (int((row + 0.5 - top) * grid_m / cell_m), int((column + 0.5 - left) * grid_m / cell_m))
+    return chip, (min(seed[0], shape[0] - 1), min(seed[1], shape[1] - 1))

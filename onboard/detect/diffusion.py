@@ -1,0 +1,194 @@
+"""Stage 3: a diffusion map on landmark patches, Nystrom-extended to all (paper A, eq. 6-12)."""
+
+import math
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import add_scaled, copy, median_of_rows
+from onboard.compiled.jit import kernel
+from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, matmul
+from onboard.compiled.scalars import fast_exp, fast_log, uniform
+
+COORDINATES = 6
+LANDMARK_STEP = TILE_COLUMNS  # the number of landmarks is a multiple of this
+_VECTORS = 8  # the trivial eigenvector, the coordinates and one more to speed convergence
+_BLOCK_PATCHES = 128
+_NARROWEST_KERNEL = 1e-3  # a constant tile has no spread at all
+_DRAWS = 12
+
+
+@kernel
+def patch_features(image: np.ndarray, height: int, width: int, first_row: int, last_row: int, stride: int, lead: int) -> np.ndarray:
+    """Feature-major patches from `lead` cells left of each cell of every `stride`-th row. Beyond is zero."""
+    rows, columns = image.shape
+    patch_rows = len(range(first_row, last_row, stride))
+    features = np.zeros((height * width, patch_rows * columns), float32)
+    for down in range(height):
+        for right in range(width):
+            feature = features[down * width + right]
+            for index in range(patch_rows):
+                row = first_row + index * stride + down
+                skipped, blank = max(right - lead, 0), max(lead - right, 0)
+                if 0 <= row < rows and max(skipped, blank) < columns:
+                    copy(image[row, skipped:], feature[index * columns + blank : (index + 1) * columns - skipped])
+    return features
+
+
+@kernel
+def draw_landmarks(features: np.ndarray, is_allowed: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
+    """Fill each row of `out` with a random patch, an allowed one if a few draws find it."""
+    for landmark in range(len(out)):
+        for _ in range(_DRAWS):
+            patch = int(uniform(state) * features.shape[1])
+            if is_allowed[patch]:
+                break
+        for feature in range(len(features)):
+            out[landmark, feature] = features[feature, patch]
+
+
+@kernel
+def _leading_eigenvectors(matrix: np.ndarray, first: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray]:
+    """Orthogonal iteration on a symmetric matrix whose top eigenvector, `first`, is known."""
+    count = len(matrix)
+    vectors, product = np.empty((_VECTORS, count), float32), np.empty((_VECTORS, count), float32)
+    for index in range(_VECTORS):
+        copy(matrix[index * count // _VECTORS], product[index])
+    values = np.zeros(_VECTORS, float32)
+    for _ in range(iterations):
+        copy(first, product[0])
+        for index in range(_VECTORS):
+            vector = product[index]
+            for earlier in range(index + 1):
+                other = vectors[earlier] if earlier < index else vector
+                overlap = float32(0)
+                for element in range(count):
+                    overlap += vector[element] * other[element]
+                if earlier < index:
+                    add_scaled(vector, other, -overlap)
+            values[index] = math.sqrt(overlap)
+            vectors[index] = 0
+            if values[index] > 1e-4:
+                add_scaled(vectors[index], vector, float32(1) / values[index])
+        matmul(vectors, matrix, product)
+    return values, vectors
+
+
+@kernel
+def diffusion_map(landmarks: np.ndarray, iterations: int) -> tuple[float, np.ndarray, np.ndarray]:
+    """Eq. 6-10 on the landmarks: the kernel width, the eigenvalues and the right eigenvectors of P.
+
+    The width is the median squared distance. Eigenvectors are rows, the constant one first,
+    with unit variance under the stationary distribution.
+    """
+    count, dimensions = landmarks.shape
+    by_feature = np.empty((dimensions, count), float32)
+    for landmark in range(count):
+        for feature in range(dimensions):
+            by_feature[feature, landmark] = landmarks[landmark, feature]
+    products, affinity = np.empty((count, count), float32), np.empty((count, count), float32)
+    matmul(landmarks, by_feature, products)
+    for row in range(count):
+        for column in range(count):
+            affinity[row, column] = products[row, row] + products[column, column] - 2 * products[row, column]
+    typical = median_of_rows(affinity.copy())
+    width = max(median_of_rows(typical.reshape(count, 1))[0], _NARROWEST_KERNEL)
+    roots = np.empty(count, float32)
+    volume = float32(0)
+    for row in range(count):
+        degree = float32(0)
+        for column in range(count):
+            affinity[row, column] = fast_exp(-affinity[row, column] / float32(width))
+            degree += affinity[row, column]
+        roots[row], volume = math.sqrt(degree), volume + degree
+    for row in range(count):
+        for column in range(count):
+            affinity[row, column] /= roots[row] * roots[column]
+    values, vectors = _leading_eigenvectors(affinity, roots, iterations)
+    values[0] = 1
+    for index in range(_VECTORS):
+        for column in range(count):
+            vectors[index, column] *= math.sqrt(volume) / roots[column]
+    return width, values, vectors
+
+
+@kernel
+def extend(features: np.ndarray, landmarks: np.ndarray, width: float, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nystrom extension: each patch's sparsity, and its coordinates lambda * phi at t = 1.
+
+    Sparsity is minus the log of the degree (eq. 7) over the landmarks. It keeps how far out an
+    outlier lies, which the row-normalised coordinates forget.
+    """
+    dimensions, patches = features.shape
+    count = len(landmarks)
+    # One product gives -|x - l|^2 / width from the features, |x|^2 and 1.
+    weights = np.zeros((count, dimensions + 2), float32)
+    for landmark in range(count):
+        weights[landmark, dimensions] = -1 / width
+        for feature in range(dimensions):
+            weights[landmark, feature] = 2 * landmarks[landmark, feature] / width
+            weights[landmark, dimensions + 1] -= landmarks[landmark, feature] ** 2 / width
+    block = np.zeros((dimensions + 2, _BLOCK_PATCHES), float32)
+    block[dimensions + 1] = 1
+    kernels = np.empty((count, _BLOCK_PATCHES), float32)
+    sums = np.empty((-(-_VECTORS // TILE_ROWS) * TILE_ROWS, _BLOCK_PATCHES), float32)
+    flat, norms, degrees = kernels.reshape(-1), block[dimensions], sums[0]
+    sparsity = np.empty(patches, float32)
+    coordinates = np.empty((COORDINATES, patches), float32)
+    for start in range(0, patches, _BLOCK_PATCHES):
+        taken = min(_BLOCK_PATCHES, patches - start)
+        norms[:] = 0
+        for feature in range(dimensions):
+            source, target = features[feature, start:], block[feature]
+            for patch in range(taken):
+                target[patch] = source[patch]
+                norms[patch] += source[patch] * source[patch]
+        matmul(weights, block, kernels)
+        for index in range(len(flat)):
+            flat[index] = fast_exp(flat[index])
+        matmul(vectors, kernels, sums)
+        target = sparsity[start:]
+        for patch in range(taken):
+            target[patch] = -fast_log(degrees[patch] * float32(1 / count))
+            degrees[patch] = float32(1) / degrees[patch]
+        for index in range(COORDINATES):
+            source, target = sums[index + 1], coordinates[index, start:]
+            for patch in range(taken):
+                target[patch] = source[patch] * degrees[patch]
+    return sparsity, coordinates
+
+
+@kernel
+def dissimilarity(
+    coordinates: np.ndarray, sparsity: np.ndarray, row: int, column: int, inner: int, outer: int, neighbours: int
+) -> float:
+    """The sum in eq. 13: mean diffusion distance (eq. 12) to the most similar patches nearby.
+
+    Nearby is a square ring from `inner` to `outer` cells away, and distances are discounted by
+    1 + 3 d, with d the separation as a share of `outer`. The root of sparsity joins the
+    coordinates, to restore how far an outlier lies from every landmark.
+    """
+    rows, columns = sparsity.shape
+    nearest = np.full(neighbours, np.inf, float32)
+    discounted = np.zeros(neighbours, float32)
+    own = math.sqrt(max(sparsity[row, column], 0.0))
+    step = max(outer // 6, 1)
+    for other_row in range(row - outer, row + outer + 1, step):
+        for other_column in range(column - outer, column + outer + 1, step):
+            down, right = other_row - row, other_column - column
+            if max(abs(down), abs(right)) < inner or not (0 <= other_row < rows and 0 <= other_column < columns):
+                continue
+            squared = (own - math.sqrt(max(sparsity[other_row, other_column], 0.0))) ** 2
+            for index in range(len(coordinates)):
+                squared += (coordinates[index, row, column] - coordinates[index, other_row, other_column]) ** 2
+            place = neighbours - 1
+            if squared < nearest[place]:
+                while place > 0 and squared < nearest[place - 1]:
+                    nearest[place], discounted[place] = nearest[place - 1], discounted[place - 1]
+                    place -= 1
+                nearest[place] = squared
+                discounted[place] = math.sqrt(squared) / (1 + 3 * math.hypot(down, right) / outer)
+    total = 0.0
+    for distance in discounted:
+        total += distance
+    return total / neighbours

@@ -1,0 +1,105 @@
+"""Stage 4a: non-local denoising with a clipped, adaptive h (paper B, eq. 1-8, reconstructed)."""
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import box_mean, within
+from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import fast_exp
+
+SEARCH_RADIUS, PATCH_RADIUS = 5, 2
+SMALLEST_H, LARGEST_H = 0.01, 0.05
+BORDER = SEARCH_RADIUS + PATCH_RADIUS
+# Eq. 5 and 6 weigh a patch as half the mean over its 3 x 3 and half that over its 5 x 5.
+_INNER_WEIGHT, _OUTER_WEIGHT = float32(0.5 / 9), float32(0.5 / 25)
+
+
+@kernel
+def with_border(image: np.ndarray) -> np.ndarray:
+    rows, columns = image.shape
+    out = np.empty((rows + 2 * BORDER, columns + 2 * BORDER), float32)
+    for row in range(len(out)):
+        source = image[within(row - BORDER, rows)]
+        for column in range(out.shape[1]):
+            out[row, column] = source[within(column - BORDER, columns)]
+    return out
+
+
+@kernel
+def patch_distances(padded: np.ndarray, shift: int, work: np.ndarray, out: np.ndarray) -> None:
+    """Eq. 4 between each cell of the flattened image and the one `shift` further on.
+
+    On the flattened image each step is one long loop. What wraps round lands in the border.
+    """
+    width, cells = padded.shape[1], padded.reshape(-1)
+    squares, threes, fives = work[0], work[1], work[2]
+    moved = cells[shift:]
+    for index in range(len(moved)):
+        squares[index] = (cells[index] - moved[index]) ** 2
+    count = len(moved) - 4 * width
+    second, third, fourth, fifth = squares[width:], squares[2 * width :], squares[3 * width :], squares[4 * width :]
+    for index in range(count):
+        threes[index] = second[index] + third[index] + fourth[index]
+    for index in range(count):
+        fives[index] = squares[index] + threes[index] + fifth[index]
+    centred = out[2 * width + 2 :]
+    for index in range(count - 4):
+        inner = threes[index + 1] + threes[index + 2] + threes[index + 3]
+        outer = fives[index] + fives[index + 1] + fives[index + 2] + fives[index + 3] + fives[index + 4]
+        centred[index] = _INNER_WEIGHT * inner + _OUTER_WEIGHT * outer
+
+
+@kernel
+def mean_patch_distance(padded: np.ndarray) -> np.ndarray:
+    """Eq. 7: the mean of eq. 4 over the search window, from the window's first two moments."""
+    squares = np.empty_like(padded)
+    cells, spread = padded.reshape(-1), squares.reshape(-1)
+    for index in range(len(cells)):
+        spread[index] = cells[index] * cells[index]
+    means = box_mean(padded, SEARCH_RADIUS, SEARCH_RADIUS).reshape(-1)
+    mean_squares = box_mean(squares, SEARCH_RADIUS, SEARCH_RADIUS).reshape(-1)
+    for index in range(len(cells)):
+        spread[index] += mean_squares[index] - 2 * cells[index] * means[index]
+    inner, outer = box_mean(squares, 1, 1).reshape(-1), box_mean(squares, PATCH_RADIUS, PATCH_RADIUS).reshape(-1)
+    for index in range(len(cells)):
+        spread[index] = float32(0.5) * (inner[index] + outer[index])
+    return squares
+
+
+@kernel
+def _accumulate(distances: np.ndarray, rates: np.ndarray, values: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    for index in range(len(weights)):
+        weight = fast_exp(distances[index] * rates[index])
+        weights[index] += weight
+        totals[index] += weight * values[index]
+
+
+@kernel
+def non_local_means(padded: np.ndarray, h: np.ndarray, smallest_h: float, largest_h: float) -> np.ndarray:
+    """Eq. 1-3 with weights exp(-D / h), and h held within limits (eq. 8). Drops the border."""
+    width, cells = padded.shape[1], padded.reshape(-1)
+    first = BORDER * width + BORDER
+    count = len(cells) - 2 * first
+    rates, weights, totals = np.empty(count, float32), np.empty(count, float32), np.empty(count, float32)
+    own_h, own = h.reshape(-1)[first:], cells[first:]
+    for index in range(count):
+        rates[index] = float32(-1) / min(max(own_h[index], float32(smallest_h)), float32(largest_h))
+        weights[index], totals[index] = 1, own[index]
+    work, distances = np.empty((3, len(cells)), float32), np.zeros(len(cells), float32)
+    for down in range(SEARCH_RADIUS + 1):
+        for right in range(-SEARCH_RADIUS if down else 1, SEARCH_RADIUS + 1):
+            shift = down * width + right
+            patch_distances(padded, shift, work, distances)
+            _accumulate(distances[first:], rates, cells[first + shift :], weights, totals)
+            _accumulate(distances[first - shift :], rates, cells[first - shift :], weights, totals)
+    out = np.empty((len(padded) - 2 * BORDER, width - 2 * BORDER), float32)
+    for row in range(len(out)):
+        for column in range(out.shape[1]):
+            out[row, column] = totals[row * width + column] / weights[row * width + column]
+    return out
+
+
+def denoise(image: np.ndarray) -> np.ndarray:
+    """An image on a scale of 0 to 1, with the clipped adaptive h."""
+    padded = with_border(image)
+    return non_local_means(padded, mean_patch_distance(padded), SMALLEST_H, LARGEST_H)

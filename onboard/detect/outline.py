@@ -1,0 +1,115 @@
+"""Stage 4 on one chip: scale, denoise, segment, and keep the parts that belong to one object."""
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import box_mean
+from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import clamp, random_state
+from onboard.detect.morphology import grow
+from onboard.detect.nonlocal_means import denoise
+from onboard.detect.segmentation import HIGHLIGHT, SHADOW, segment_chip
+from onboard.detect.texture import robust_sigma
+
+# The ends of the grey scale stay this many sigmas from the seabed, so that speckle is no class.
+_LEAST_SIGMAS = 4.5
+_PEAK_SHARE = 0.8
+_BRIGHTEST_EXCESS = 1.6  # a glint must not push the rest of its object down into the seabed class
+_SHORTEST_RUN_SHARE = 0.35
+
+
+@kernel
+def scale_chip(ratio: np.ndarray, is_near: np.ndarray) -> np.ndarray:
+    """To 0-1, with seabed at one half and the ends at the darkest and brightest that lie near the candidate."""
+    excess = box_mean(ratio, 1, 1)
+    cells, near = excess.reshape(-1), is_near.reshape(-1)
+    darkest = brightest = float32(0)
+    for index in range(len(cells)):
+        cells[index] -= 1
+        darkest = max(darkest, -cells[index] * near[index])
+        brightest = max(brightest, cells[index] * near[index])
+    least = _LEAST_SIGMAS * robust_sigma(excess) + 0.05
+    down = float32(0.5 / min(max(darkest, least), 1.0))
+    up = float32(0.5 / max(min(_PEAK_SHARE * brightest, _BRIGHTEST_EXCESS), min(least, _BRIGHTEST_EXCESS)))
+    raw = ratio.reshape(-1)
+    for index in range(len(cells)):
+        # The gain follows the smoothed side of the seabed, or speckle would be rectified.
+        gain = up if cells[index] > 0 else down
+        cells[index] = clamp(float32(0.5) + (raw[index] - float32(1)) * gain, float32(-0.1), float32(1.3))
+    return excess
+
+
+def three_classes(ratio: np.ndarray, is_near: np.ndarray, is_denoised: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The denoised chip and its classes."""
+    scaled = scale_chip(ratio, is_near)
+    smooth = denoise(scaled) if is_denoised else box_mean(scaled, 1, 1)
+    return smooth, segment_chip(smooth, random_state(seed))
+
+
+@kernel
+def largest_part(classes: np.ndarray, kind: int, window: tuple[int, int, int, int], reach: int) -> np.ndarray:
+    """The largest connected part of one class that enters the window (top, bottom, left, right)."""
+    rows, columns = classes.shape
+    is_kind = np.empty((rows, columns), np.bool_)
+    cells, flat = classes.reshape(-1), is_kind.reshape(-1)
+    for index in range(len(flat)):
+        flat[index] = cells[index] == kind
+    seen, part = np.zeros((rows, columns), np.bool_), np.zeros((rows, columns), np.bool_)
+    largest, best_row, best_column = 0, 0, 0
+    for row in range(max(window[0], 0), min(window[1], rows)):
+        for column in range(max(window[2], 0), min(window[3], columns)):
+            if is_kind[row, column] and not seen[row, column]:
+                count = grow(is_kind, row, column, reach, seen)[0]
+                if count > largest:
+                    largest, best_row, best_column = count, row, column
+    if largest:
+        grow(is_kind, best_row, best_column, reach, part)
+    return part
+
+
+@kernel
+def longest_runs(mask: np.ndarray, bridged: int) -> np.ndarray:
+    """Start and stop of each row's longest run, across gaps of up to `bridged` cells."""
+    runs = np.zeros((len(mask), 2), np.int64)
+    for row in range(len(mask)):
+        start, last = 0, -bridged - 2
+        for column in range(mask.shape[1]):
+            if mask[row, column]:
+                start, last = (column if column - last > bridged + 1 else start), column
+                if column + 1 - start > runs[row, 1] - runs[row, 0]:
+                    runs[row, 0], runs[row, 1] = start, column + 1
+    return runs
+
+
+@kernel
+def trim_shadow(shadow: np.ndarray) -> tuple[int, int]:
+    """In place: keep the rows whose shadow rivals the longest, which sheds ripple troughs. Returns their span."""
+    runs = longest_runs(shadow, 1)
+    top = longest = 0
+    for row in range(len(runs)):
+        if runs[row, 1] - runs[row, 0] > longest:
+            top, longest = row, runs[row, 1] - runs[row, 0]
+    bottom, shortest = top + (longest > 0), max(_SHORTEST_RUN_SHARE * longest, 1.0)
+    while top > 0 and runs[top - 1, 1] - runs[top - 1, 0] >= shortest:
+        top -= 1
+    while bottom < len(runs) and runs[bottom, 1] - runs[bottom, 0] >= shortest:
+        bottom += 1
+    for row in range(len(runs)):
+        for column in range(shadow.shape[1]):
+            shadow[row, column] = top <= row < bottom and runs[row, 0] <= column < runs[row, 1]
+    return top, bottom
+
+
+def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """The highlight and shadow of the object at `seed`."""
+    row, column = seed
+    near, behind = round(0.45 / cell_m), round(2.0 / cell_m)
+    shadow = largest_part(classes, SHADOW, (row - near, row + near + 1, column - near, column + behind), 1)
+    top, bottom = trim_shadow(shadow)
+    window = (row - near, row + near + 1, column - 2 * near, column + near + 1)
+    highlight = largest_part(classes, HIGHLIGHT, window, 2)
+    if np.count_nonzero(shadow) > np.count_nonzero(highlight) / 2:
+        # A clear shadow bounds its object along track; brightness beyond it is the seabed's own.
+        slack = round(0.2 / cell_m)
+        highlight[: max(top - slack, 0)] = highlight[bottom + slack :] = False
+    return highlight, shadow

@@ -1,0 +1,199 @@
+"""The coarse level: finds objects too large for one tile, and steers the fine level's sampling.
+
+The fine level judges each cell against the few metres round it, which erases a wreck. This level
+judges against what the seabed was like over the last hundred metres or so.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import BLOCK, box_mean, halve, local_median, median_of_rows
+from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import clamp
+from onboard.detect.background import Background
+from onboard.detect.finding import Chip
+from onboard.detect.morphology import grow
+from onboard.detect.texture import roughness
+from onboard.swath.gain import blank_water, remove_profiles
+from onboard.swath.tile import Tile
+
+FACTOR = 4  # tile cells along each edge of a coarse cell
+ORDINARY, ODD, BRIGHT, DEEP_SHADOW = 0, 1, 2, 3
+_HISTORY_ROWS = 320
+_LANDMARKS = 16
+_RENEWED_LANDMARKS = 0.25
+_ODD_SIGMAS = float32(3.2)
+_ODD_CONTRAST = float32(0.22)  # in log amplitude, as are the other levels here
+_ODD_SPARSITY = float32(2.0)
+_DEEP_SHADOW = float32(-1.0)
+_SMOOTHEST = 0.04
+_SIGMA_RISE, _SIGMA_FALL = 1.04, 0.75  # the most that remembered roughness changes in a tile
+_PROFILE_RATE, _SHADOWED_PROFILE_RATE = float32(0.3), float32(0.02)
+_NADIR_CELLS = 5  # the bands here waver, and their brightness is no evidence
+_ALTITUDE_CHANGE = 0.2  # beyond this share, the range profile is another
+_CROWD_RADIUS = 3
+_JOINED_CROWD, _SEED_CROWD = 0.14, 0.36
+_SHORTEST_ROWS = 10
+_CHIP_MARGIN = 4
+_CONTEXT_ROWS = 64
+
+
+@dataclass(slots=True)
+class Region:
+    logit: float
+    top: int
+    bottom: int
+    mask: np.ndarray  # on the whole history
+
+
+@kernel
+def mark_odd_cells(standard: np.ndarray, contrast: np.ndarray, sparsity: np.ndarray, bottom: np.ndarray, kinds: np.ndarray) -> None:
+    """Cells that stand out from the remembered seabed, in a patch that its landmarks do not explain."""
+    for row in range(len(kinds)):
+        for column in range(kinds.shape[1]):
+            is_odd = (abs(standard[row, column]) > _ODD_SIGMAS) & (abs(contrast[row, column]) > _ODD_CONTRAST)
+            is_odd &= sparsity[row, column] > _ODD_SPARSITY
+            is_past_nadir = column > bottom[row] + _NADIR_CELLS or bottom[row] == 0
+            kinds[row, column] = is_odd * (ODD + (contrast[row, column] > 0 and is_past_nadir))
+
+
+@kernel
+def mark_deep_shadow(level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray, profile: np.ndarray, kinds: np.ndarray) -> None:
+    """Marks cells far below the remembered range profile, and moves that profile on.
+
+    A hull that lies along track is flattened out of every tile, but its shadow shows here.
+    """
+    rows, columns = level.shape
+    by_range = np.empty((columns, rows), float32)
+    for row in range(rows):
+        for column in range(columns):
+            by_range[column, row] = level[row, column] - profile[column]
+    sorted_by_range = by_range.copy()
+    median_of_rows(sorted_by_range)
+    # The upper third speaks for the ping's gain, since a wreck may shade half the swath.
+    gains = sorted_by_range[2 * columns // 3]
+    for column in range(columns):
+        change, shaded, count = float32(0), 0, 0
+        for row in range(rows):
+            if is_valid[row]:
+                is_deep = by_range[column, row] - gains[row] < _DEEP_SHADOW and column > 1.2 * bottom[row] + 2
+                kinds[row, column] = DEEP_SHADOW if is_deep else kinds[row, column]
+                change += clamp(by_range[column, row], float32(-3), float32(3))
+                shaded, count = shaded + is_deep, count + 1
+        rate = _SHADOWED_PROFILE_RATE if 4 * shaded > count else _PROFILE_RATE
+        profile[column] += rate * change / max(count, 1)
+
+
+class CoarseLevel:
+    def __init__(self, tile: Tile) -> None:
+        width = tile.level.shape[1] // FACTOR
+        self._cell_m = tile.cell_m * FACTOR
+        self._columns = tile.columns // FACTOR
+        self._start_m = tile.start_m
+        self._background = Background(_RENEWED_LANDMARKS)
+        self._level = np.empty((2 * _HISTORY_ROWS, width), float32)
+        self._standard = np.empty_like(self._level)
+        self._kinds = np.empty(self._level.shape, np.uint8)
+        self._bottom = np.empty(len(self._level), float32)
+        self._is_valid = np.empty(len(self._level), bool)
+        self._rows = self._fresh = 0
+        self._sigmas: np.ndarray | None = None
+        self._profile: np.ndarray | None = None
+        self._altitude = 0.0
+
+    def add(self, tile: Tile) -> np.ndarray:
+        """Take in a tile. Returns which of its 24 cm cells are fit to be landmarks."""
+        if self._rows + len(tile.level) // FACTOR > len(self._level):
+            for history in (self._level, self._standard, self._kinds, self._bottom, self._is_valid):
+                history[:_HISTORY_ROWS] = history[self._rows - _HISTORY_ROWS : self._rows]
+            self._start_m += (self._rows - _HISTORY_ROWS) * self._cell_m
+            self._rows = _HISTORY_ROWS
+        # The last tile of a run may start half a coarse cell out of step.
+        first_row = math.ceil((tile.start_m - self._start_m) / self._cell_m - 0.1)
+        skipped = round((self._start_m + first_row * self._cell_m - tile.start_m) / tile.cell_m)
+        contrast = halve(halve(tile.contrast[skipped:]))
+        level = halve(halve(tile.level[skipped:]))
+        rows = slice(first_row, first_row + len(level))
+        centres = slice(skipped + FACTOR // 2, skipped + FACTOR * len(level), FACTOR)
+        bottom, is_valid = tile.bottom[centres] / FACTOR, tile.is_valid[centres].copy()
+
+        standard = contrast / self._remember_sigmas(contrast)
+        is_plain = (np.abs(standard) < _ODD_SIGMAS) & (standard != 0)
+        sparsity, _ = self._background.score(standard, is_plain, range(len(level)), _LANDMARKS, tile.number)
+        kinds = np.empty(level.shape, np.uint8)
+        mark_odd_cells(standard, contrast, sparsity, bottom, kinds)
+        altitude = float(bottom[-1])
+        is_outdated = abs(altitude - self._altitude) > _ALTITUDE_CHANGE * max(self._altitude, _NADIR_CELLS)
+        self._altitude += float(_PROFILE_RATE) * (altitude - self._altitude)
+        if (self._profile is None or is_outdated) and is_valid.any():
+            self._profile, self._altitude = median_of_rows(level[is_valid]), altitude
+        if self._profile is not None:
+            mark_deep_shadow(level, bottom, is_valid, self._profile, kinds)
+        kinds[:, self._columns :] = ORDINARY
+
+        kept = max(tile.core_start - skipped, 0) // FACTOR
+        new = slice(first_row + kept, rows.stop)
+        self._level[new], self._standard[new], self._kinds[new] = level[kept:], standard[kept:], kinds[kept:]
+        self._bottom[new], self._is_valid[new] = bottom[kept:], is_valid[kept:]
+        self._fresh, self._rows = new.start, new.stop
+        is_ordinary = np.ones((len(tile.level) // 2, 2 * kinds.shape[1]), bool)
+        is_ordinary[skipped // 2 : skipped // 2 + 2 * len(kinds)] = (kinds == ORDINARY).repeat(2, 0).repeat(2, 1)
+        return is_ordinary
+
+    def _remember_sigmas(self, contrast: np.ndarray) -> np.ndarray:
+        blocks = roughness(contrast, contrast)[:1]
+        if self._sigmas is None:
+            self._sigmas = np.maximum(local_median(blocks, 0, 3)[0], _SMOOTHEST)
+        limited = np.minimum(np.maximum(blocks[0], self._sigmas * _SIGMA_FALL), self._sigmas * _SIGMA_RISE)
+        self._sigmas = np.maximum(limited, _SMOOTHEST)
+        return self._sigmas.repeat(BLOCK)
+
+    def regions(self) -> list[Region]:
+        """Crowds of odd cells that reach into the newest rows, each with all its history."""
+        recent = max(self._fresh - 2 * _CROWD_RADIUS, 0)
+        if np.count_nonzero(self._kinds[recent : self._rows]) < _SEED_CROWD * (2 * _CROWD_RADIUS + 1) ** 2:
+            return []
+        kinds, standard = self._kinds[: self._rows], self._standard[: self._rows]
+        is_odd = kinds != ORDINARY
+        crowd = box_mean(is_odd.astype(float32), _CROWD_RADIUS, _CROWD_RADIUS)
+        is_joined, seeds = crowd > _JOINED_CROWD, crowd[recent:].copy()
+        regions = []
+        while seeds.max() > _SEED_CROWD:
+            row, column = divmod(int(seeds.argmax()), seeds.shape[1])
+            mask = np.zeros(kinds.shape, bool)
+            grow(is_joined, recent + row, column, 2, mask)
+            seeds[mask[recent:]] = 0
+            rows = np.flatnonzero((mask & is_odd).any(axis=1))
+            if len(rows) >= _SHORTEST_ROWS:
+                logit = _region_logit(standard[mask], kinds[mask], crowd[mask])
+                regions.append(Region(logit, int(rows[0]), int(rows[-1]) + 1, mask))
+        return regions
+
+    def chip(self, region: Region) -> tuple[Chip, np.ndarray, float]:
+        """The region's picture, flattened over a span far longer than it; its mask there; the altitude."""
+        first = max(region.top - max(2 * (region.bottom - region.top), _CONTEXT_ROWS), 0)
+        span = slice(first, self._rows)
+        level, bottom, is_valid = self._level[span], self._bottom[span], self._is_valid[span]
+        altitude = float(np.median(self._bottom[region.top : region.bottom]))
+        is_clear = is_valid & (np.abs(bottom - altitude) <= _ALTITUDE_CHANGE * altitude)
+        is_clear[region.top - first : region.bottom - first] = False
+        contrast = remove_profiles(level, bottom, is_clear if is_clear.sum() >= BLOCK else is_valid, 2)
+        contrast -= np.clip(np.quantile(contrast[:, : self._columns], 0.6, axis=1, keepdims=True), -0.7, 0.7)
+        blank_water(contrast, level, bottom, is_valid, self._columns, 0.0)
+        columns = np.flatnonzero(region.mask.any(axis=0))
+        top, left = max(region.top - _CHIP_MARGIN, first), max(int(columns[0]) - _CHIP_MARGIN, 0)
+        stop, right = region.bottom + _CHIP_MARGIN, min(int(columns[-1]) + _CHIP_MARGIN, self._columns)
+        ratio = np.exp(contrast[top - first : stop - first, left:right])
+        chip = Chip(self._start_m + top * self._cell_m, left * self._cell_m, self._cell_m, ratio)
+        return chip, region.mask[top:stop, left:right].copy(), altitude * self._cell_m
+
+
+def _region_logit(standard: np.ndarray, kinds: np.ndarray, crowd: np.ndarray) -> float:
+    """A large object is thick, where a scar is thin, and has highlights, where a hollow has none."""
+    bright = np.minimum(standard[kinds == BRIGHT], 15.0)
+    strength = float(((bright - _ODD_SIGMAS) ** 2).sum())
+    thick = int(np.count_nonzero(crowd > _SEED_CROWD))
+    return min(1.5 * math.log((strength + 1) / 700), 2.0 * math.log((thick + 1) / 45), 5.0)

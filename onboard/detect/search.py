@@ -1,0 +1,100 @@
+"""Stages 1 to 3 on one tile: from corrected contrast to ranked candidates."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from onboard.compiled.images import box_mean, halve, halve_by_maximum
+from onboard.detect.background import Background
+from onboard.detect.candidates import EVIDENCE, Maps, gather_evidence, pick, saliency
+from onboard.detect.effort import Effort
+from onboard.detect.neutrosophic import adaptive_beta, enhance, indeterminacy_of, truth_of
+from onboard.detect.shadow import is_lit_seabed, shadow_behind
+from onboard.detect.texture import roughness, standardise
+from onboard.swath.tile import Tile
+
+# T and I are scaled in local sigmas, not by the tile's extremes, so that tiles stay comparable.
+_TRUTH_SIGMAS = 20.0
+_INDETERMINACY_SIGMAS = 6.0
+_ENTROPY_STRIDE = 11
+_DEEPEST_SHADOW = np.float32(-2.0)  # in log amplitude; darker is only noise
+_POOLED_SIGMAS = 10.0
+_COLUMNS_IN_30_M = 250
+_RENEWED_LANDMARKS = 0.5
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the stages are weighed. The ablation benchmark varies it; users do not."""
+
+    smoothing_radius: int = 1
+    is_enhanced: bool = True
+    is_shadow_gated: bool = True
+    density_weight: float = 4.0
+    saliency_floor: float = 8.0
+    highlight: float = 2.2
+    shadow: float = 2.8
+    sparsity: float = 2.0
+    dissimilarity: float = 0.5
+    fractal: float = -3.0
+    continuation: float = -2.0
+    blank: float = -2.5
+    bias: float = -12.9
+
+
+@dataclass(slots=True)
+class Candidates:
+    maps: Maps
+    cells: np.ndarray  # row, column and shadow's end, on the 24 cm grid
+    evidence: np.ndarray
+    logits: np.ndarray  # from the evidence alone, with nothing trained
+    roughness: float  # the seabed's sigma, in log amplitude
+
+
+class Search:
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._weights = np.array([getattr(recipe, name) for name in EVIDENCE], np.float32)
+        self._background = Background(_RENEWED_LANDMARKS)
+
+    def run(self, tile: Tile, is_ordinary: np.ndarray, effort: Effort) -> Candidates:
+        """`is_ordinary` is the coarse level's verdict on each 24 cm cell, which steers the sampling."""
+        recipe = self._recipe
+        contrast = np.maximum(tile.contrast, _DEEPEST_SHADOW)
+        local_mean = box_mean(contrast, recipe.smoothing_radius, recipe.smoothing_radius)
+        sigmas = roughness(contrast, local_mean)
+        standard = standardise(contrast, local_mean, sigmas)
+
+        truth = truth_of(local_mean, -_TRUTH_SIGMAS, _TRUTH_SIGMAS)
+        if recipe.is_enhanced:
+            indeterminacy = indeterminacy_of(standard, local_mean, 0.0, _INDETERMINACY_SIGMAS)
+            enhance(truth, indeterminacy, adaptive_beta(indeterminacy, _ENTROPY_STRIDE))
+        highlight = halve_by_maximum(truth)
+        highlight -= 0.5
+        highlight *= 2 * _TRUTH_SIGMAS
+
+        pooled = halve(standard)
+        np.minimum(pooled, _POOLED_SIGMAS, out=pooled)
+        np.maximum(pooled, -_POOLED_SIGMAS, out=pooled)
+        smoothed = box_mean(pooled, 1, 1)
+        if recipe.is_shadow_gated:
+            is_ordinary = is_ordinary & is_lit_seabed(pooled, smoothed)
+            shadow = shadow_behind(pooled)
+        else:
+            shadow = np.zeros_like(pooled)
+
+        stride = effort.row_stride
+        rows = range(stride // 2, len(pooled) + stride // 2, stride)
+        sparsity, coordinates = self._background.score(pooled, is_ordinary, rows, effort.landmarks, tile.number)
+        if stride > 1:
+            sparsity = np.ascontiguousarray(sparsity.repeat(stride, 0)[: len(pooled)])
+            coordinates = np.ascontiguousarray(coordinates.repeat(stride, 1)[:, : len(pooled)])
+
+        maps = Maps(standard, truth, pooled, smoothed, highlight, shadow, sparsity, coordinates)
+        scores = saliency(highlight, shadow, sparsity, recipe.density_weight)
+        most = math.ceil(effort.candidates * max(tile.columns / _COLUMNS_IN_30_M, 0.7))
+        cells = pick(scores, smoothed, tile.core_start // 2, tile.core_stop // 2, recipe.saliency_floor, most)
+        evidence = gather_evidence(maps, tile.columns // 2, cells)
+        logits = (evidence * self._weights).sum(axis=1) + recipe.bias
+        return Candidates(maps, cells, evidence, logits, float(sigmas.sum()) / sigmas.size)

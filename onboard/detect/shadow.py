@@ -1,0 +1,56 @@
+"""Stage 2: shadows are kept out of the seabed model, and count as evidence for what casts them.
+
+Images here are in units of the local seabed's sigma, on the 24 cm grid.
+"""
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import box_mean
+from onboard.compiled.jit import kernel
+from onboard.detect.texture import robust_sigma
+
+SHADOW_SIGMAS = -2.0
+# Row radius, column radius and the widest gap after the highlight, of each box tried as a shadow.
+_BOXES = ((0, 1, 2), (1, 1, 2), (0, 3, 3), (1, 3, 4))
+_LIT_CELLS_TO_END = 3
+
+
+@kernel
+def is_lit_seabed(image: np.ndarray, smoothed: np.ndarray) -> np.ndarray:
+    """The gate: cells that are neither blank nor in shadow."""
+    is_lit = np.empty(image.shape, np.bool_)
+    cells, means, out = image.reshape(-1), smoothed.reshape(-1), is_lit.reshape(-1)
+    for index in range(len(out)):
+        out[index] = (cells[index] != 0) & (means[index] > float32(SHADOW_SIGMAS))
+    return is_lit
+
+
+@kernel
+def shadow_behind(image: np.ndarray) -> np.ndarray:
+    """For each cell, how many sigmas dark the darkest box just beyond it in range is."""
+    rows, columns = image.shape
+    behind = np.zeros((rows, columns), float32)
+    for row_radius, column_radius, widest_gap in _BOXES:
+        means = box_mean(image, row_radius, column_radius)
+        gain = float32(-1 / max(robust_sigma(means), 0.1))
+        for row in range(rows):
+            for offset in range(column_radius + 1, min(column_radius + widest_gap + 2, columns)):
+                source, target = means[row, offset:], behind[row]
+                for column in range(len(source)):
+                    target[column] = max(target[column], source[column] * gain)
+    return behind
+
+
+@kernel
+def shadow_end(smoothed: np.ndarray, row: int, column: int) -> int:
+    """The column at which the shadow that starts near this cell gives way to seabed."""
+    rows, columns = smoothed.shape
+    end = column
+    for at in range(column + 1, columns):
+        darkest = min(smoothed[max(row - 1, 0), at], smoothed[row, at], smoothed[min(row + 1, rows - 1), at])
+        if darkest < 0.75 * SHADOW_SIGMAS:
+            end = at
+        elif at - end > (_LIT_CELLS_TO_END if end > column else 3 * _LIT_CELLS_TO_END):
+            break
+    return end
