@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from drivers.reading import Notes
+from drivers.reading import Notes, ReadOptions
 
 READ_BYTES = 1 << 20
+SKIM_BYTES = 1 << 19
 Span = tuple[int, int]
 
 
@@ -74,19 +75,21 @@ class Framer:
         return True
 
 
-def file_pieces(path: Path, notes: Notes, start: int = 0) -> Iterator[tuple[bytes, bool]]:
-    """A file's bytes from `start`, each piece with whether it is the last."""
+def file_pieces(path: Path, options: ReadOptions, notes: Notes, start: int = 0) -> Iterator[tuple[bytes, bool]]:
+    """A file's bytes from `start`, each piece with whether it is the last of an unbroken run."""
     with path.open("rb") as file:
         file.seek(start)
-        while piece := file.read(READ_BYTES):
+        while piece := file.read(SKIM_BYTES if options.skim else READ_BYTES):
             notes.bytes_read += len(piece)
-            yield piece, False
+            tail = path.stat().st_size - SKIM_BYTES if options.skim else 0
+            yield piece, tail > file.tell()
+            file.seek(max(tail, file.tell()))
     yield b"", True
 
 
-def file_packets(path: Path, framing: Framing, notes: Notes, start: int = 0) -> Iterator[bytes]:
+def file_packets(path: Path, framing: Framing, options: ReadOptions, notes: Notes, start: int = 0) -> Iterator[bytes]:
     framer = Framer(framing, notes)
-    for piece, is_last in file_pieces(path, notes, start):
+    for piece, is_last in file_pieces(path, options, notes, start):
         yield from framer.packets(piece, is_last)
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from drivers.reading import Notes, ReadOptions
 from drivers.records import InputError, Ping, PingBlock, Record
-from drivers.sonar import picture, xtf
+from drivers.sonar import deepvision, humminbird, imagenex, jsf, picture, starfish, svlog, xtf
 
 HEAD_BYTES = 1 << 16
 
@@ -18,7 +18,16 @@ class LogFormat(Protocol):
     def read(self) -> Callable[[Path, ReadOptions, Notes], Iterator[Record]]: ...
 
 
-FORMATS: Mapping[str, LogFormat] = {"XTF": xtf, "picture": picture}
+FORMATS: Mapping[str, LogFormat] = {
+    "XTF": xtf,
+    "JSF": jsf,
+    "svlog": svlog,
+    "872": imagenex,
+    "logdoc": starfish,
+    "Humminbird": humminbird,
+    "dvs": deepvision,
+    "picture": picture,
+}
 
 
 def read_head(path: Path) -> bytes:

@@ -10,8 +10,9 @@ from drivers.records import Side
 @dataclass(frozen=True)
 class ReadOptions:
     range_m: float | None = None  # for formats that do not store it
-    side: Side | None = None  # marks a one-sided picture
+    side: Side | None = None  # marks a one-sided picture, or a log that does not say
     frequency: Literal["high", "low"] = "high"
+    skim: bool = False  # read only both ends, to learn when a log starts and stops
 
 
 @dataclass

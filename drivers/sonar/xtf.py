@@ -50,7 +50,7 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
     with path.open("rb") as file:
         decoder = _Decoder(file.read(16 * xtf.HEADER_STEP_BYTES), options, notes)
     framer = Framer(FRAMING, notes)
-    for piece, is_last in file_pieces(path, notes, decoder.header_bytes):
+    for piece, is_last in file_pieces(path, options, notes, decoder.header_bytes):
         buffer, spans = framer.split(piece, is_last)
         if spans:
             with np.errstate(all="ignore"):

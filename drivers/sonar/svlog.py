@@ -1,0 +1,85 @@
+"""SonarView's .svlog: Omniscan frames laid end to end, with MAVLink as JSON between them."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from drivers.framing import Framer, file_pieces
+from drivers.navigation.mavlink import pose_of
+from drivers.reading import Notes, ReadOptions
+from drivers.records import CLOCK_RESET_S, SIDES, InputError, Pose, Record, Side
+from drivers.sonar import omniscan
+
+_JSON_FAULTS = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
+_ABEAM_DEG: dict[int, Side] = {90: "starboard", 270: "port"}
+_LONGEST_PAUSE_S = 6 * 3600
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(b"BR") and bool(Framer(omniscan.FRAMING, Notes()).packets(head, is_last=True))
+
+
+def _abeam(angle_deg: float, tolerance_deg: float) -> Side | None:
+    return next((side for abeam_deg, side in _ABEAM_DEG.items() if abs(angle_deg % 360 - abeam_deg) <= tolerance_deg), None)
+
+
+class _Log:
+    def __init__(self, options: ReadOptions, notes: Notes) -> None:
+        self._options, self._notes = options, notes
+        self._now_s = 0.0
+        self._offsets_s: dict[Side, float] = {}
+        self._declared: list[Side] = []
+
+    def session(self, fields: dict[str, Any]) -> None:
+        if not self._offsets_s and "timestamp" in fields:
+            start = datetime.fromisoformat(fields["timestamp"])
+            self._now_s = start.replace(tzinfo=start.tzinfo or UTC).timestamp()
+        angles = [(device.get("options") or {}).get("transducer_deg", 0) for device in fields.get("session_devices") or ()]
+        self._declared = [side for angle in angles if (side := _abeam(float(angle), 45))]
+
+    def pose(self, fields: dict[str, Any]) -> Pose | None:
+        """The autopilot's clock is not the sonar's, so a pose takes its time from its place in the file."""
+        return pose_of(fields["message"]["type"], fields["message"], self._now_s)
+
+    def place(self, profile: omniscan.Profile, source: int) -> None:
+        """Give the ping its side, and move it from its device's clock to the log's."""
+        ping = profile.ping
+        side = _abeam(profile.transducer_deg, 1) or (self._declared[0] if len(self._declared) == 1 else None) or self._options.side
+        side = side or (SIDES[profile.channel] if profile.channel < 2 else _abeam(profile.transducer_deg, 45))
+        if side is None and source not in (1, 2):
+            raise InputError("its pings do not say which side they look to; say so with --side")
+        ping.side = side or SIDES[source - 1]
+        offset_s = self._offsets_s.get(ping.side)
+        if offset_s is None or not -CLOCK_RESET_S < ping.time_s + offset_s - self._now_s < _LONGEST_PAUSE_S:
+            offset_s = self._offsets_s[ping.side] = self._now_s - ping.time_s
+        ping.time_s += offset_s
+        self._now_s = max(self._now_s, ping.time_s)
+
+
+def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
+    notes.sonar = "Omniscan 450"
+    notes.assume("navigation is matched to pings by its order in the file")
+    log, framer = _Log(options, notes), Framer(omniscan.FRAMING, notes)
+    for piece, is_last in file_pieces(path, options, notes):
+        buffer, spans = framer.split(piece, is_last)
+        for start, end in spans:
+            message = omniscan.message_of(buffer, start)
+            if message == omniscan.PROFILE:
+                if profile := omniscan.profile_of(buffer, start, end, "port"):
+                    log.place(profile, buffer[start + 6])
+                    yield profile.ping
+                else:
+                    notes.damage["profiles shorter than they declare"] += 1
+            elif message in (omniscan.SESSION, omniscan.MAVLINK_JSON):
+                try:
+                    fields = json.loads(buffer[start + omniscan.HEADER.size : end - 2].rstrip(b"\0"))
+                    if message == omniscan.SESSION:
+                        log.session(fields)
+                    elif pose := log.pose(fields):
+                        yield pose
+                except _JSON_FAULTS:
+                    notes.damage["JSON messages that cannot be understood"] += 1
+            else:
+                notes.unused[f"messages with id {message}"] += 1
