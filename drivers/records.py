@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -177,10 +177,11 @@ class PoseBlock:
             yield Pose(**{name: value for name, value in named if value == value})
 
 
+Other = TypeVar("Other")
 Record = Ping | PingBlock | Pose | PoseBlock
 
 
-def in_arrival_order(records: Iterable[Record]) -> Iterator[Ping | Pose]:
+def in_arrival_order(records: Iterable[Record | Other]) -> Iterator[Ping | Pose | Other]:
     """Unpack blocks, and interleave those that cover the same time as they would arrive live."""
     held: list[tuple[float, int, int, Ping | Pose]] = []
     held_sides: set[Side] = set()
@@ -191,7 +192,7 @@ def in_arrival_order(records: Iterable[Record]) -> Iterator[Ping | Pose]:
         held_sides.clear()
 
     for record in records:
-        if isinstance(record, Ping | Pose):
+        if not isinstance(record, PingBlock | PoseBlock):
             yield from release()
             yield record
         elif isinstance(record, PoseBlock):

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from drivers.records import Record, Side
+from drivers.records import Side
 from onboard.contacts.book import ContactBook
+from onboard.controls import Input, NameSource
 from onboard.detect.finding import Finding
 from onboard.messages import Contact, ContactChip, Coverage, Message
 from onboard.settings import Settings
@@ -51,10 +52,10 @@ class Detector:
     def __init__(self, settings: Settings | None = None, source: str = "", track: str = "0") -> None:
         settings = settings or Settings()
         self.spotter = Spotter(settings, method_of(settings), track)
-        self.spotter.name_source(source)
+        self.spotter.feed(NameSource(source))
         self.book = ContactBook()
 
-    def feed(self, record: Record) -> list[Message]:
+    def feed(self, record: Input) -> list[Message]:
         events = self.spotter.feed(record)
         return enter(self.book, events) if events else []
 

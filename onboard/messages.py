@@ -66,6 +66,7 @@ class Coverage(Struct, kw_only=True):
     altitude_m: float | None = None
     # Corners as [x, y]: near and far at the start, then far and near at the end.
     footprint: list[tuple[float, float]] | None = None
+    path: list[tuple[float, float]] | None = None  # the vehicle, at the start and the end
     frame: Literal["wgs84", "local"] | None = None
     clutter: float | None = None
     quality: float = 0.0

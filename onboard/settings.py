@@ -1,6 +1,6 @@
 """The core's parameters, each declared once with its default, limits and meaning."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
@@ -30,7 +30,6 @@ class DetectSettings(Section, frozen=True):
     min_score: Annotated[float, Meta(ge=0, le=1, description="Lowest score that is reported. 0 keeps every candidate.")] = 0.5
     verifier: Annotated[bool, Meta(description="Re-score candidates with the trained network.")] = True
     weights: Annotated[str | None, Meta(description="A file from `sidewatch train`, in place of the shipped weights.")] = None
-    frequency: Annotated[Literal["high", "low"], Meta(description="Which band of a dual-frequency sonar to search.")] = "high"
 
 
 class Settings(Section, frozen=True):

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from drivers.records import CLOCK_RESET_S, SIDES, InputError, Ping, PingBlock, Pose, Record, Side
+from drivers.records import CLOCK_RESET_S, SIDES, InputError, Ping, PingBlock, Pose, PoseBlock, Side
+from onboard.compiled.memory import keep_freed_memory
 from onboard.contacts.coverage import altitude_at, hole_coverage, tile_coverage, unix_time
 from onboard.contacts.locate import Look, orientation_deg, place_of
-from onboard.contacts.measure import measure
+from onboard.contacts.measure import Shape, measure
 from onboard.contacts.stitch import Piece, Stitcher
+from onboard.controls import Control, Flush, Input, NameSource, SetClock, SetEffort
 from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.finding import Finding
 from onboard.detect.pipeline import Method, Pipeline
@@ -27,8 +29,10 @@ class Sighting:
     look: Look
     absorbed: list[str]  # keys of earlier looks that turned out to be parts of this one
     finding: Finding
+    shape: Shape
 
 
+_PINGS = (Ping, PingBlock)
 Event = Sighting | Coverage
 TileWatcher = Callable[[Side, Tile, SideStream], None]
 
@@ -52,6 +56,7 @@ class Spotter:
     """Follows one track: an unbroken series of sources on one clock."""
 
     def __init__(self, settings: Settings, method: Method, track: str, watcher: TileWatcher | None = None) -> None:
+        keep_freed_memory()
         self.effort = FULL_EFFORT
         self.unix_offset_s = 0.0
         self._settings, self._track, self._watcher = settings, track, watcher
@@ -60,13 +65,8 @@ class Spotter:
         self._resets = 0
         self._pose_times_s: dict[object, float] = {}
 
-    def name_source(self, name: str, side: Side | None = None, first_index: int = 0) -> None:
-        for lane in [self._lanes[side]] if side else self._lanes.values():
-            lane.source = name
-            lane.stream.name_source(name, first_index)
-
-    def feed(self, record: Record) -> list[Event]:
-        if isinstance(record, Ping | PingBlock):
+    def feed(self, record: Input) -> list[Event]:
+        if isinstance(record, _PINGS):
             ping = record if isinstance(record, Ping) else record.first
             if fault := ping.fault():
                 raise InputError(fault)
@@ -78,11 +78,32 @@ class Spotter:
             kind: object = (record.latitude is None, record.easting_m is None, record.heading_deg is None)
             events = self._notice_reset(kind, record.time_s, record.time_s)
             self._navigator.add(record)
-        else:
+        elif isinstance(record, PoseBlock):
             times_s = record.columns["time_s"]
             events = self._notice_reset(tuple(record.columns), float(times_s[0]), float(times_s[-1]))
             self._navigator.add_block(record)
+        else:
+            events = self._obey(record)
         return events
+
+    def _obey(self, control: Control) -> list[Event]:
+        match control:
+            case Flush(side, is_overloaded):
+                events = self.flush(side)
+                if side and is_overloaded:
+                    self._lanes[side].stream.expect_overload()
+                return events
+            case SetEffort(level):
+                self.effort = min(max(level, 0), FULL_EFFORT)
+            case SetClock(unix_offset_s):
+                self.unix_offset_s = unix_offset_s
+            case NameSource(name, side, first_index):
+                for lane in [self._lanes[side]] if side else self._lanes.values():
+                    lane.source = name
+                    lane.stream.name_source(name, first_index)
+            case _:
+                raise TypeError(f"expected a Ping or a Pose, not {type(control).__name__}")
+        return []
 
     def flush(self, side: Side | None = None) -> list[Event]:
         sides = [side] if side else SIDES
@@ -126,7 +147,7 @@ class Spotter:
             return None
         piece, absorbed = stitched
         keys = [self._key(side, number) for number in absorbed]
-        return Sighting(self._look(side, layout, piece, altitude_m), keys, piece.finding)
+        return Sighting(self._look(side, layout, piece, altitude_m), keys, piece.finding, piece.shape)
 
     def _key(self, side: Side, number: int) -> str:
         return f"{self._track}/{side}/{number}"

@@ -44,7 +44,6 @@ class _SubscriberLink:
 
 
 class ZeroMqInput(Device):
-    can_ping_slowly = True  # the publisher owns the sonar; there is nothing here to run in bursts
     reconnects_itself = True
 
     def __init__(self, endpoint: str, notes: Notes, topics: tuple[bytes, ...]) -> None:

@@ -59,6 +59,7 @@ def tile_coverage(tile: Tile, stream: SideStream, side: Side, unix_offset_s: flo
     if first and last and first.is_geographic == last.is_geographic:
         corners = ((first, near_m), (first, far_m), (last, far_m), (last, near_m))
         coverage.footprint = [abeam(fix, layout.mount, side, ground_m) for fix, ground_m in corners]
+        coverage.path = [(fix.x, fix.y) for fix in (first, last)]
         coverage.frame = "wgs84" if first.is_geographic else "local"
         turn_rad = math.radians(abs((last.heading_deg - first.heading_deg + 180) % 360 - 180))
         is_steady = not first.is_heading_measured and turn_rad < 1  # a course from fixes wanders
@@ -75,5 +76,5 @@ def hole_coverage(hole: Hole, stream: SideStream, side: Side, source: str, unix_
         side=side,
         time=unix_time(hole.start_s, unix_offset_s),
         duration_s=duration_s,
-        length_m=duration_s * stream.speed_m_s if hole.reason == "gap" else 0.0,
+        length_m=0.0 if hole.reason == "stopped" else duration_s * stream.speed_m_s,
     )

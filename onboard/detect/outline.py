@@ -16,6 +16,7 @@ _LEAST_SIGMAS = 4.5
 _PEAK_SHARE = 0.8
 _BRIGHTEST_EXCESS = 1.6  # a glint must not push the rest of its object down into the seabed class
 _SHORTEST_RUN_SHARE = 0.35
+_LOW_END_M = 2.0  # how far a hull may reach beyond its shadow
 
 
 @kernel
@@ -28,10 +29,12 @@ def scale_chip(ratio: np.ndarray, is_near: np.ndarray) -> np.ndarray:
         cells[index] -= 1
         darkest = max(darkest, -cells[index] * near[index])
         brightest = max(brightest, cells[index] * near[index])
-    least = _LEAST_SIGMAS * robust_sigma(excess) + 0.05
+    raw, around = ratio.reshape(-1), np.empty(len(cells), float32)
+    for index in range(len(cells)):
+        around[index] = cells[index] if raw[index] != 1 and not near[index] else float32(0)
+    least = _LEAST_SIGMAS * robust_sigma(around.reshape(1, -1)) + 0.05
     down = float32(0.5 / min(max(darkest, least), 1.0))
     up = float32(0.5 / max(min(_PEAK_SHARE * brightest, _BRIGHTEST_EXCESS), min(least, _BRIGHTEST_EXCESS)))
-    raw = ratio.reshape(-1)
     for index in range(len(cells)):
         # The gain follows the smoothed side of the seabed, or speckle would be rectified.
         gain = up if cells[index] > 0 else down
@@ -113,3 +116,13 @@ def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tup
         slack = round(0.2 / cell_m)
         highlight[: max(top - slack, 0)] = highlight[bottom + slack :] = False
     return highlight, shadow
+
+
+def large_object(classes: np.ndarray, region: np.ndarray, is_bright: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """The highlight and shadow within a region. `is_bright` adds thin edges that denoising dims."""
+    highlight = region & (is_bright | (classes == HIGHLIGHT))
+    shadow = largest_part(np.where(region, classes, HIGHLIGHT), SHADOW, (0, len(region), 0, region.shape[1]), 1)
+    if np.count_nonzero(shadow) > np.count_nonzero(highlight):
+        rows, slack = np.flatnonzero(shadow.any(axis=1)), round(_LOW_END_M / cell_m)
+        highlight[: max(rows[0] - slack, 0)] = highlight[rows[-1] + 1 + slack :] = False
+    return highlight & ~shadow, shadow

@@ -8,11 +8,10 @@ from onboard.detect.chips import cut_chip
 from onboard.detect.effort import Effort
 from onboard.detect.finding import Finding
 from onboard.detect.morphology import row_spans
-from onboard.detect.outline import one_object, three_classes
+from onboard.detect.outline import large_object, one_object, three_classes
 from onboard.detect.pyramid import CoarseLevel, Region
 from onboard.detect.scoring import Crowding, score_of, verified_logits
 from onboard.detect.search import Candidates, Recipe, Search
-from onboard.detect.segmentation import HIGHLIGHT, SHADOW
 from onboard.detect.verifier import Verifier
 from onboard.swath.tile import Tile
 
@@ -85,15 +84,14 @@ class Pipeline:
 
 
 def _outline_region(coarse: CoarseLevel, region: Region, score: float, is_denoised: bool, seed: int) -> Finding:
-    chip, mask, altitude_m = coarse.chip(region)
+    chip, mask, is_bright, altitude_m = coarse.chip(region)
     smooth, classes = three_classes(chip.ratio, mask, is_denoised, seed)
     spans = row_spans(mask)
     row = len(mask) // 2
     return Finding(
         score,
         chip,
-        highlight=mask & (classes == HIGHLIGHT),
-        shadow=mask & (classes == SHADOW),
+        *large_object(classes, mask, is_bright, chip.cell_m),
         seed=(row, int(spans[row].mean())),
         altitude_m=altitude_m,
         spans=spans,

@@ -36,7 +36,8 @@ _NADIR_CELLS = 5  # the bands here waver, and their brightness is no evidence
 _ALTITUDE_CHANGE = 0.2  # beyond this share, the range profile is another
 _CROWD_RADIUS = 3
 _JOINED_CROWD, _SEED_CROWD = 0.14, 0.36
-_SHORTEST_ROWS = 10
+_SHORTEST_ROWS = 12
+_BRIGHT_RATIO = 1.4
 _CHIP_MARGIN = 4
 _CONTEXT_ROWS = 64
 
@@ -172,8 +173,8 @@ class CoarseLevel:
                 regions.append(Region(logit, int(rows[0]), int(rows[-1]) + 1, mask))
         return regions
 
-    def chip(self, region: Region) -> tuple[Chip, np.ndarray, float]:
-        """The region's picture, flattened over a span far longer than it; its mask there; the altitude."""
+    def chip(self, region: Region) -> tuple[Chip, np.ndarray, np.ndarray, float]:
+        """The region's picture, flattened over a span far longer than it; its mask and bright cells there; the altitude."""
         first = max(region.top - max(2 * (region.bottom - region.top), _CONTEXT_ROWS), 0)
         span = slice(first, self._rows)
         level, bottom, is_valid = self._level[span], self._bottom[span], self._is_valid[span]
@@ -188,7 +189,8 @@ class CoarseLevel:
         stop, right = region.bottom + _CHIP_MARGIN, min(int(columns[-1]) + _CHIP_MARGIN, self._columns)
         ratio = np.exp(contrast[top - first : stop - first, left:right])
         chip = Chip(self._start_m + top * self._cell_m, left * self._cell_m, self._cell_m, ratio)
-        return chip, region.mask[top:stop, left:right].copy(), altitude * self._cell_m
+        is_bright = (self._kinds[top : top + len(ratio), left:right] == BRIGHT) & (ratio > _BRIGHT_RATIO)
+        return chip, region.mask[top:stop, left:right].copy(), is_bright, altitude * self._cell_m
 
 
 def _region_logit(standard: np.ndarray, kinds: np.ndarray, crowd: np.ndarray) -> float:

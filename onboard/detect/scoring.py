@@ -11,13 +11,13 @@ from onboard.detect.verifier import Verifier, cut_chips
 # Scores spread over 0 to 1 more usefully than probabilities would.
 _LOGIT_SCALE = 2.0
 # Candidates with less evidence than this are not worth the network's time.
-WORTH_VERIFYING = -3.6
+WORTH_VERIFYING = -5.0
 _UNVERIFIED_PENALTY = 6.0
 # The network has not seen every kind of object. Evidence this strong is reported whatever it says.
 _BEYOND_VETO = 3.0
 _BEYOND_VETO_SLOPE = 0.15
 _CROWD_SPAN_M = 60.0
-_CROWD_ALLOWANCE = 6  # in that span, for each 30 m of range
+_CROWD_ALLOWANCE = 14  # in that span, for each 30 m of range
 
 
 def score_of(logit: float) -> float:

@@ -11,14 +11,13 @@ from onboard.detect.candidates import EVIDENCE, Maps, gather_evidence, pick, sal
 from onboard.detect.effort import Effort
 from onboard.detect.neutrosophic import adaptive_beta, enhance, indeterminacy_of, truth_of
 from onboard.detect.shadow import is_lit_seabed, shadow_behind
-from onboard.detect.texture import roughness, standardise
+from onboard.detect.texture import roughness, softened, standardise
 from onboard.swath.tile import Tile
 
 # T and I are scaled in local sigmas, not by the tile's extremes, so that tiles stay comparable.
 _TRUTH_SIGMAS = 20.0
 _INDETERMINACY_SIGMAS = 6.0
 _ENTROPY_STRIDE = 11
-_DEEPEST_SHADOW = np.float32(-2.0)  # in log amplitude; darker is only noise
 _POOLED_SIGMAS = 10.0
 _COLUMNS_IN_30_M = 250
 _RENEWED_LANDMARKS = 0.5
@@ -28,18 +27,19 @@ _RENEWED_LANDMARKS = 0.5
 class Recipe:
     """How the stages are weighed. The ablation benchmark varies it; users do not."""
 
+    power: float = 0.3
     smoothing_radius: int = 1
     is_enhanced: bool = True
     is_shadow_gated: bool = True
     density_weight: float = 4.0
-    saliency_floor: float = 8.0
+    saliency_floor: float = 7.5
     highlight: float = 2.2
     shadow: float = 2.8
     sparsity: float = 2.0
     dissimilarity: float = 0.5
     fractal: float = -3.0
-    continuation: float = -2.0
-    blank: float = -2.5
+    continuation: float = -1.8
+    blank: float = -1.5
     bias: float = -12.9
 
 
@@ -61,7 +61,7 @@ class Search:
     def run(self, tile: Tile, is_ordinary: np.ndarray, effort: Effort) -> Candidates:
         """`is_ordinary` is the coarse level's verdict on each 24 cm cell, which steers the sampling."""
         recipe = self._recipe
-        contrast = np.maximum(tile.contrast, _DEEPEST_SHADOW)
+        contrast = softened(tile.contrast, recipe.power)
         local_mean = box_mean(contrast, recipe.smoothing_radius, recipe.smoothing_radius)
         sigmas = roughness(contrast, local_mean)
         standard = standardise(contrast, local_mean, sigmas)
@@ -80,7 +80,7 @@ class Search:
         smoothed = box_mean(pooled, 1, 1)
         if recipe.is_shadow_gated:
             is_ordinary = is_ordinary & is_lit_seabed(pooled, smoothed)
-            shadow = shadow_behind(pooled)
+            shadow = shadow_behind(pooled, tile.bottom[::2] / 2)
         else:
             shadow = np.zeros_like(pooled)
 

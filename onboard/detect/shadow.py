@@ -14,6 +14,7 @@ SHADOW_SIGMAS = -2.0
 # Row radius, column radius and the widest gap after the highlight, of each box tried as a shadow.
 _BOXES = ((0, 1, 2), (1, 1, 2), (0, 3, 3), (1, 3, 4))
 _LIT_CELLS_TO_END = 3
+_TALLEST_AT_NADIR = 6
 
 
 @kernel
@@ -27,8 +28,11 @@ def is_lit_seabed(image: np.ndarray, smoothed: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def shadow_behind(image: np.ndarray) -> np.ndarray:
-    """For each cell, how many sigmas dark the darkest box just beyond it in range is."""
+def shadow_behind(image: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """For each cell, how many sigmas dark the darkest box just beyond it in range is.
+
+    An object at nadir echoes before the first return, at column `bottom`, and shades what follows it.
+    """
     rows, columns = image.shape
     behind = np.zeros((rows, columns), float32)
     for row_radius, column_radius, widest_gap in _BOXES:
@@ -39,6 +43,10 @@ def shadow_behind(image: np.ndarray) -> np.ndarray:
                 source, target = means[row, offset:], behind[row]
                 for column in range(len(source)):
                     target[column] = max(target[column], source[column] * gain)
+    for row in range(rows):
+        edge = min(int(bottom[row]), columns - 1)
+        for column in range(max(edge - _TALLEST_AT_NADIR, 0), edge):
+            behind[row, column] = max(behind[row, column], behind[row, edge], behind[row, edge - 1])
     return behind
 
 

@@ -5,10 +5,23 @@ from numpy import float32
 
 from onboard.compiled.images import BLOCK, blend_block_rows, block_means, local_median, spread_blocks
 from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import clamp, fast_exp
 
 _RADIUS_BLOCKS = 2
+_WIDEST_CONTRAST = float32(2.2)
 _SMOOTHEST = float32(0.025)  # in log amplitude; a noiseless picture must not magnify its rounding
 _DEVIATION_TO_SIGMA = 1.2533
+
+
+@kernel
+def softened(contrast: np.ndarray, power: float) -> np.ndarray:
+    """The Box-Cox transform of the amplitude ratio. A plain logarithm flattens highlights and magnifies the noise in shadows."""
+    out = np.empty_like(contrast)
+    cells, target = contrast.reshape(-1), out.reshape(-1)
+    for index in range(len(cells)):
+        ratio = fast_exp(float32(power) * clamp(cells[index], -_WIDEST_CONTRAST, _WIDEST_CONTRAST))
+        target[index] = (ratio - float32(1)) * float32(1 / power) * float32(cells[index] != 0)
+    return out
 
 
 @kernel

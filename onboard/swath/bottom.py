@@ -18,6 +18,8 @@ _LARGEST_RISE = float32(2.5)
 _BUMP_RADIUS_GROUPS = 5
 _BUMP_CELLS = 2.0
 MIN_RISE = 0.4  # in log amplitude; less is no water column
+MIN_CONFIRMED_RISE = 0.08  # enough where the logged altitude agrees
+HINT_TOLERANCE = 0.3
 
 
 @kernel
@@ -71,7 +73,7 @@ def track_bottom(level: np.ndarray, hint_cell: float, merits: np.ndarray, bottom
         reach = best = float32(0)
         for cell in range(count - 1, -1, -1):
             reach = max(reach - _MOVE_COST, merits[cell])
-            is_hinted = abs(cell - hint_cell) < 0.3 * hint_cell
+            is_hinted = abs(cell - hint_cell) < HINT_TOLERANCE * hint_cell
             merits[cell] = reach + min(max(rise[cell], float32(0)), _LARGEST_RISE) + _HINT_BONUS * is_hinted
             best = max(best, merits[cell])
         for cell in range(count):

@@ -26,9 +26,11 @@ _BAND_BEND = float32(0.25)  # how far a band may differ along its row; more is a
 _ROLL_RIDGE = 1e-3
 _SEABED_RADIUS_BLOCKS = 2
 _WATER_MARGIN = float32(0.6)
-_SEABED_MARGIN = float32(0.35)
+_SEABED_MARGIN = float32(0.9)
 _PULSE_CELLS = 8
 _NADIR_CELLS = 56
+_RIDGE_RADIUS_CELLS = 5
+_LEAST_RIDGE = float32(0.04)
 
 
 @kernel
@@ -123,8 +125,15 @@ def remove_profiles(level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray,
             contrast[row, column] -= profile[0]
         shifts[row] = 0
     profile = _shifted_median(contrast, shifts, is_valid, group_rows, columns)
+    # A bright line that wavers must leave no dark ghost where it usually runs.
+    ridges = local_median(profile.reshape(1, columns), 0, _RIDGE_RADIUS_CELLS)[0]
+    for column in range(columns):
+        ridges[column] = max(profile[column] - ridges[column] - _LEAST_RIDGE, float32(0))
     for row in range(rows):
-        add_scaled(contrast[row], profile, float32(-1))
+        cells = contrast[row]
+        for column in range(columns):
+            residual = cells[column] - profile[column]
+            cells[column] = max(residual, min(residual + ridges[column], float32(1e-3)))
     return contrast
 
 

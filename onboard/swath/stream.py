@@ -33,10 +33,9 @@ _LONGEST_SKIP_M = 1000.0
 class Hole:
     """A time during which this side saw no new seabed."""
 
-    reason: Literal["gap", "stopped"]
+    reason: Literal["gap", "stopped", "overload"]
     start_s: float
     stop_s: float
-    range_m: float
 
 
 class SideStream:
@@ -55,11 +54,16 @@ class SideStream:
         self._wanted_pings = _FIRST_STRETCH_PINGS
         self._latest_s = -math.inf
         self._interval_s = 0.0
+        self._is_overloaded = False
         self._marks: deque[tuple[int, float]] = deque(maxlen=_INTERVAL_STRETCHES)
 
     def name_source(self, name: str, first_index: int = 0) -> None:
         """Pings from now on belong to this source, and count from `first_index`."""
         self.trail.name_source(name, self.trail.ping_count + self._stretch_pings + len(self._loose), first_index)
+
+    def expect_overload(self) -> None:
+        """The time until the next ping was lost to overload, however short it is."""
+        self._is_overloaded = True
 
     def hold(self, ping: Ping) -> bool:
         """Take one ping cheaply. False if there is work to do first: pass it to `add` instead."""
@@ -97,13 +101,15 @@ class SideStream:
         times_s = block.times_s
         steps_s = times_s - np.concatenate(([self._latest_s], times_s[:-1]))
         suspects = deque(np.flatnonzero((steps_s > _SHORTEST_GAP_S) | (steps_s < -CLOCK_RESET_S)).tolist())
+        if self._is_overloaded and 0 not in suspects:
+            suspects.appendleft(0)
         start = 0
         while start < len(block):
             if suspects and suspects[0] == start:
                 step_s = float(steps_s[suspects.popleft()])
                 echo_s = 2 * block.first.range_m / SOUND_SPEED_M_S
-                if not 0 < step_s < _GAP_INTERVALS * max(self._interval_s, echo_s):
-                    yield from self._skip(step_s, block.first.range_m)
+                if self._is_overloaded or not 0 < step_s < _GAP_INTERVALS * max(self._interval_s, echo_s):
+                    yield from self._skip(step_s)
             stop = min(start + self._wanted_pings - self._stretch_pings, suspects[0] if suspects else len(block))
             self._layout = self._layout or block.first
             self._stretch.append(block[start:stop])
@@ -113,12 +119,13 @@ class SideStream:
             if self._stretch_pings >= self._wanted_pings:
                 yield from self._place(is_ending=False)
 
-    def _skip(self, gap_s: float, range_m: float) -> Iterator[Tile | Hole]:
+    def _skip(self, gap_s: float) -> Iterator[Tile | Hole]:
         yield from self._end_run()
         is_gap = 0 < gap_s < math.inf
         self.trail.extend(np.empty(0), min(gap_s * self.speed_m_s, _LONGEST_SKIP_M) if is_gap else _LONGEST_SKIP_M)
         if is_gap:
-            yield Hole("gap", self._latest_s, self._latest_s + gap_s, range_m)
+            yield Hole("overload" if self._is_overloaded else "gap", self._latest_s, self._latest_s + gap_s)
+        self._is_overloaded = False
 
     def _end_run(self) -> Iterator[Tile | Hole]:
         yield from self._place(is_ending=True)
@@ -142,7 +149,7 @@ class SideStream:
                 for part in block:
                     tiler.append(part, spacing_m)
             else:
-                yield Hole("stopped", float(times_s[0]), self.now_s, layout.range_m)
+                yield Hole("stopped", float(times_s[0]), self.now_s)
         yield from tiler.tiles(self._altitude_hint_m, is_ending)
         wanted = _STRETCH_S / self._interval_s if self._interval_s else _FIRST_STRETCH_PINGS
         if spacing_m:

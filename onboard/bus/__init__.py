@@ -1,0 +1,1 @@
+"""ZeroMQ topics, publisher and subscriber."""

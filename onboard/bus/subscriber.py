@@ -1,0 +1,135 @@
+"""A subscriber that notices what it missed and fetches it."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import zmq
+
+from drivers.records import InputError
+from onboard.bus.security import present_keys
+from onboard.bus.topics import DEFAULT_ENDPOINT, DETECTION, STATUS, requests_endpoint
+
+Fields = dict[str, Any]
+_REPLY_S = 1.0
+_RETRY_S = 2.0
+_HEARTBEAT_MS = 2000
+
+
+class Subscriber:
+    """Yields `(topic, message)`, and keeps `contacts` equal to the publisher's list.
+
+    After a late start, a stall or a restart of the publisher it asks for a snapshot, and yields
+    each contact that it had missed as a `detection`.
+    """
+
+    def __init__(self, endpoint: str = DEFAULT_ENDPOINT, keys: str | Path | None = None) -> None:
+        self._endpoint, self._keys = endpoint, keys
+        self._requests = requests_endpoint(endpoint)
+        self._socket = self._connect(zmq.SUB, endpoint)
+        self._socket.subscribe(b"")
+        self._known: dict[int, Fields] = {}
+        self._pending: deque[tuple[str, Fields]] = deque()
+        self._run: object = None
+        self._mission: object = None
+        self._sequence = 0
+        self._is_whole = False
+        self._retry_s = -math.inf
+
+    @property
+    def contacts(self) -> dict[int, Fields]:
+        """The active contacts, by id."""
+        return {number: contact for number, contact in self._known.items() if contact["state"] == "active"}
+
+    def receive(self, timeout_s: float | None = None) -> tuple[str, Fields] | None:
+        """The next message, or None if none comes in time."""
+        deadline_s = None if timeout_s is None else time.monotonic() + timeout_s
+        while not self._pending:
+            wait_ms = None if deadline_s is None else max(math.ceil((deadline_s - time.monotonic()) * 1000), 0)
+            if not self._socket.poll(wait_ms):
+                return None
+            try:
+                topic, body = self._socket.recv_multipart()
+                self._take(topic.decode(), msgspec.msgpack.decode(body, type=Fields))
+            except (ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
+                raise InputError(f"{self._endpoint}: what is published there is not sidewatch's") from error
+        return self._pending.popleft()
+
+    def request(self, name: str, timeout_s: float = _REPLY_S) -> Fields:
+        """Ask for `snapshot`, `start`, `stop` or `new_mission`. Raises TimeoutError with no answer."""
+        with self._connect(zmq.REQ, self._requests) as socket:
+            socket.send(msgspec.msgpack.encode({"request": name}))
+            if not socket.poll(round(timeout_s * 1000)):
+                raise TimeoutError(f"{self._requests} did not answer")
+            return msgspec.msgpack.decode(socket.recv(), type=Fields)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __iter__(self) -> Iterator[tuple[str, Fields]]:
+        return iter(self.receive, None)  # type: ignore[arg-type]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _connect(self, kind: int, endpoint: str) -> zmq.Socket[bytes]:
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        socket.linger, socket.ipv6 = 0, "[" in endpoint
+        # A vehicle that loses power sends no goodbye.
+        socket.heartbeat_ivl, socket.heartbeat_timeout = _HEARTBEAT_MS, 5 * _HEARTBEAT_MS
+        try:
+            if self._keys:
+                present_keys(socket, Path(self._keys))
+            socket.connect(endpoint)
+        except zmq.ZMQError as error:
+            socket.close()
+            raise InputError(f"{endpoint!r} is not an endpoint: write it like {DEFAULT_ENDPOINT}") from error
+        return socket
+
+    def _take(self, topic: str, message: Fields) -> None:
+        if message["run"] != self._run:
+            self._run, self._sequence, self._retry_s = message["run"], 0, -math.inf
+            # A mission's list outlives the run that began it. A replay's does not.
+            self._is_whole = message["mission"] is None
+            if self._is_whole:
+                self._known.clear()
+        if message["mission"] != self._mission:
+            self._mission, self._is_whole = message["mission"], message["mission"] is None
+            self._known.clear()
+        is_news = True
+        if topic == STATUS:
+            self._is_whole &= message["sequences"][DETECTION] <= self._sequence
+            # The publisher knows its own port, but not by which name it is reached.
+            if self._endpoint.startswith("tcp://") and message["requests"].startswith("tcp://"):
+                self._requests = f"{self._endpoint.rpartition(':')[0]}:{message['requests'].rpartition(':')[2]}"
+            elif not self._endpoint.startswith("tcp://"):
+                self._requests = message["requests"]
+        elif topic == DETECTION and (is_news := message["sequence"] > self._sequence):
+            self._is_whole &= message["sequence"] == self._sequence + 1
+            self._sequence, self._known[message["id"]] = message["sequence"], message
+        if is_news:
+            self._pending.append((topic, message))
+        if not self._is_whole and time.monotonic() >= self._retry_s:
+            self._heal()
+
+    def _heal(self) -> None:
+        try:
+            snapshot = self.request("snapshot")
+        except TimeoutError:
+            snapshot = {}
+        if (snapshot.get("run"), snapshot.get("mission")) != (self._run, self._mission):
+            self._retry_s = time.monotonic() + _RETRY_S
+            return
+        contacts = snapshot.pop("contacts")
+        before, self._known = self._known, {contact["id"]: snapshot | contact for contact in contacts}
+        self._sequence, self._is_whole = snapshot["sequence"], True
+        for contact in contacts:
+            if not contact.items() <= before.get(contact["id"], {}).items():
+                self._pending.append((DETECTION, self._known[contact["id"]]))

@@ -1,0 +1,1 @@
+"""Replay, inspect, report, exports, evaluate and train."""

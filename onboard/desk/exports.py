@@ -1,0 +1,123 @@
+"""Contacts as CSV, GeoJSON, KML and GPX, and coverage as GeoJSON."""
+
+import csv
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from msgspec.structs import asdict
+
+from onboard.desk.text import iso_time, number, printable
+from onboard.messages import Contact, Coverage
+
+_LEFT_OUT = ("revision", "state", "merged_into")
+COLUMNS = (*(name for name in Contact.__struct_fields__ if name not in _LEFT_OUT), "time_utc", "chip")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def chip_name(contact_id: int) -> str:
+    return f"chips/{contact_id:05d}.png"
+
+
+def fields_of(contact: Contact) -> dict[str, Any]:
+    fields = asdict(contact) | {"source": printable(contact.source), "time_utc": iso_time(contact.time), "chip": chip_name(contact.id)}
+    return {name: fields[name] for name in COLUMNS}
+
+
+def write_csv(path: Path, contacts: list[Contact]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, COLUMNS)
+        writer.writeheader()
+        for row in map(fields_of, contacts):
+            # A spreadsheet would run a file name that looks like a formula.
+            writer.writerow(row | {"source": "'" * row["source"].lstrip().startswith(_FORMULA_STARTS) + row["source"]})
+
+
+def _write_features(path: Path, features: Iterable[tuple[dict[str, Any] | None, dict[str, Any]]]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        for index, (geometry, properties) in enumerate(features):
+            file.write(("," if index else "") + "\n" + json.dumps({"type": "Feature", "geometry": geometry, "properties": properties}))
+        file.write("\n]}\n")
+
+
+def write_geojson(path: Path, contacts: list[Contact]) -> None:
+    def point(contact: Contact) -> dict[str, Any] | None:
+        return None if contact.latitude is None else {"type": "Point", "coordinates": [contact.longitude, contact.latitude]}
+
+    _write_features(path, ((point(contact), fields_of(contact)) for contact in contacts))
+
+
+def _polygon(coverage: Coverage) -> dict[str, Any] | None:
+    if coverage.frame != "wgs84" or not coverage.footprint:
+        return None
+    # Longitudes run on past 180 rather than jump, so that the polygon stays small.
+    first = coverage.footprint[0][0]
+    corners = [(round(first + (x - first + 180) % 360 - 180, 7), round(y, 7)) for x, y in coverage.footprint]
+    # In a turn the corners cross over, and only their hull is a valid ring. RFC 7946 wants it anticlockwise.
+    ring: list[tuple[float, float]] = []
+    for ordered in (sorted(corners), sorted(corners, reverse=True)):
+        start = len(ring)
+        for x, y in ordered:
+            while len(ring) - start >= 2 and (ring[-1][0] - ring[-2][0]) * (y - ring[-2][1]) <= (ring[-1][1] - ring[-2][1]) * (x - ring[-2][0]):
+                ring.pop()
+            ring.append((x, y))
+        ring.pop()
+    return {"type": "Polygon", "coordinates": [[*ring, ring[0]]]} if len(ring) >= 3 else None
+
+
+def write_coverage(path: Path, coverage: Iterable[Coverage]) -> None:
+    def properties(stretch: Coverage) -> dict[str, Any]:
+        fields = {name: round(value, 3) if isinstance(value, float) else value for name, value in asdict(stretch).items()}
+        return fields if stretch.frame == "local" else fields | {"footprint": None, "path": None}
+
+    _write_features(path, ((_polygon(stretch), properties(stretch)) for stretch in coverage))
+
+
+def _summary(contact: Contact) -> str:
+    """Numbers only: viewers render a description as HTML."""
+    size = " x ".join(number(metres, 1) for metres in (contact.length_m, contact.width_m, contact.height_m))
+    return f"score {contact.score:.2f}, {size} m, position good to {number(contact.uncertainty_m, 1)} m"
+
+
+def _element(parent: ElementTree.Element, tag: str, text: object = None, **attributes: str) -> ElementTree.Element:
+    element = ElementTree.SubElement(parent, tag, attributes)
+    element.text = None if text is None else str(text)
+    return element
+
+
+def _write_xml(path: Path, root: ElementTree.Element) -> None:
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(path, "utf-8", xml_declaration=True)
+
+
+def write_kml(path: Path, contacts: list[Contact]) -> None:
+    root = ElementTree.Element("kml", xmlns="http://www.opengis.net/kml/2.2")
+    document = _element(root, "Document")
+    _element(document, "name", "sidewatch contacts")
+    for contact in contacts:
+        if contact.latitude is not None:
+            mark = _element(document, "Placemark")
+            _element(mark, "name", f"C{contact.id}")
+            _element(mark, "description", _summary(contact))
+            data = _element(mark, "ExtendedData")
+            for name, value in fields_of(contact).items():
+                if value is not None:
+                    _element(_element(data, "Data", name=name), "value", value)
+            _element(_element(mark, "Point"), "coordinates", f"{contact.longitude:.7f},{contact.latitude:.7f}")
+    _write_xml(path, root)
+
+
+def write_gpx(path: Path, contacts: list[Contact]) -> None:
+    root = ElementTree.Element("gpx", version="1.1", creator="sidewatch", xmlns="http://www.topografix.com/GPX/1/1")
+    for contact in contacts:
+        if contact.latitude is not None:
+            point = _element(root, "wpt", lat=f"{contact.latitude:.7f}", lon=f"{contact.longitude:.7f}")
+            if contact.time is not None:
+                _element(point, "time", iso_time(contact.time))
+            _element(point, "name", f"C{contact.id}")
+            _element(point, "desc", _summary(contact))
+            _element(point, "src", printable(contact.source))
+    _write_xml(path, root)

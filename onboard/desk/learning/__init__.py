@@ -1,0 +1,1 @@
+"""Labelled frames: scoring the detector on them, and training its verifier from them."""

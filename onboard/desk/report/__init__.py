@@ -1,0 +1,1 @@
+"""The report: pictures drawn during a replay, and the page that shows them."""

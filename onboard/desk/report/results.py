@@ -1,0 +1,108 @@
+"""The folder that `replay --out` fills."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from drivers.records import InputError
+from onboard.contacts.geodesy import Point, offset_m
+from onboard.desk import exports
+from onboard.desk.inspection import counted
+from onboard.desk.replay import Survey, TrackResult
+from onboard.desk.text import printable
+from onboard.desk.tracks import RESULT_MARK
+
+PAGE = "report.html"
+_PAGE_FILES = Path(__file__).with_name("page")
+_WRITERS = {"csv": exports.write_csv, "geojson": exports.write_geojson, "kml": exports.write_kml, "gpx": exports.write_gpx}
+_OUTPUTS = (PAGE, "report", "chips", "coverage.geojson", *(f"contacts.{suffix}" for suffix in _WRITERS))
+
+
+@contextmanager
+def result_folder(folder: Path, may_overwrite: bool) -> Iterator[Path]:
+    """A hidden folder to build in. What is built replaces an earlier result only once it is whole."""
+    clashes = [name for name in _OUTPUTS if (folder / name).exists()]
+    if clashes and not (folder / RESULT_MARK).exists():
+        raise InputError(f"{folder}: already holds {clashes[0]}, which sidewatch did not write; choose another folder")
+    if clashes and not may_overwrite:
+        raise InputError(f"{folder}: already holds a result; choose another folder, or add --overwrite")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".building-", dir=folder) as name:
+        building = Path(name)
+        for part in ("report", "chips", "earlier"):
+            (building / part).mkdir()
+        yield building
+        if (building / PAGE).exists():
+            (folder / RESULT_MARK).touch()
+            for output in _OUTPUTS:
+                if output in clashes:
+                    (folder / output).rename(building / "earlier" / output)
+                (building / output).rename(folder / output)
+
+
+class _Plan:
+    """Metres east and north of the first position, for those that share its frame."""
+
+    def __init__(self, survey: Survey) -> None:
+        stretches = [stretch for track in survey.tracks for stretch in track.coverage if stretch.footprint]
+        self._is_geographic = any(stretch.frame == "wgs84" for stretch in stretches)
+        self._origin = next((stretch.footprint[0] for stretch in stretches if stretch.footprint and (stretch.frame == "wgs84") == self._is_geographic), None)
+
+    def place(self, point: Point, is_geographic: bool) -> list[float] | None:
+        if self._origin is None or is_geographic != self._is_geographic:
+            return None
+        return [round(metres, 1) for metres in offset_m(self._origin, point, is_geographic)]
+
+
+def _track_data(track: TrackResult, plan: _Plan) -> dict[str, Any]:
+    footprints = [
+        [stretch.state, stretch.side, *(plan.place(corner, stretch.frame == "wgs84") for corner in stretch.footprint + stretch.path)]
+        for stretch in track.coverage
+        if stretch.footprint and stretch.path
+    ]
+    logs = [
+        {
+            "name": printable(log.name),
+            "sonar": printable(log.notes.sonar or log.notes.format),
+            "notes": [printable(note) for note in (*filter(None, [log.error]), *counted(log.notes.damage), *log.notes.assumptions)],
+        }
+        for log in track.logs
+    ]
+    return {
+        "logs": logs,
+        "strips": [asdict(strip) for strip in track.artwork.strips] if track.artwork else [],
+        "footprints": [footprint for footprint in footprints if footprint[2]],
+        "area_m2": round(sum(stretch.length_m * ((stretch.far_m or 0) - (stretch.near_m or 0)) for stretch in track.coverage if stretch.state != "gap")),
+    }
+
+
+def write_results(folder: Path, survey: Survey) -> None:
+    for suffix, write in _WRITERS.items():
+        write(folder / f"contacts.{suffix}", survey.contacts)
+    exports.write_coverage(folder / "coverage.geojson", (stretch for track in survey.tracks for stretch in track.coverage))
+
+    sketches = {key: sketch for track in survey.tracks if track.artwork for key, sketch in track.artwork.sketches.items()}
+    plan, contacts = _Plan(survey), []
+    for contact in survey.contacts:
+        entry = survey.book.entries[contact.id]
+        sketch = sketches.pop(entry.best_key)
+        (folder / sketch.chip_file).rename(folder / exports.chip_name(contact.id))
+        boxes = [[look.side, seen.track, *seen.box_m] for look in entry.looks.values() if (seen := sketches.get(look.key, sketch))]
+        point = plan.place(entry.place.point, entry.place.is_geographic) if entry.place else None
+        contacts.append({"fields": exports.fields_of(contact), "sketch": asdict(sketch), "boxes": boxes, "point": point})
+    for unused in sketches.values():
+        (folder / unused.chip_file).unlink()
+        (folder / unused.stages_file).unlink()
+
+    data = json.dumps({"tracks": [_track_data(track, plan) for track in survey.tracks], "contacts": contacts}, separators=(",", ":"))
+    # The key keeps one result's verdicts apart from another's in the browser's storage.
+    key = hashlib.sha256(data.encode()).hexdigest()[:16]
+    (folder / "report" / "data.js").write_text(f'const SURVEY_KEY = "{key}";\nconst SURVEY = {data};\n')
+    for file in _PAGE_FILES.iterdir():
+        shutil.copyfile(file, folder / PAGE if file.name == PAGE else folder / "report" / file.name)

@@ -1,0 +1,88 @@
+"""The report's waterfall: one side's tiles, evened out for the eye and saved as strips."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy import float32
+from PIL import Image
+
+from onboard.compiled.images import box_mean, median_of_rows
+from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import fast_exp, fast_log
+from onboard.swath.tile import Tile
+
+_STRIP_ROWS = 1024
+_SEABED_GREY = 100.0
+_FASTEST_PROFILE_CHANGE = 0.15  # in a tile. The detector's own flattening would erase a wreck
+_STRONGEST_BAND = 0.4
+_USUAL_SPREAD = 0.25
+_QUALITY = 80
+
+
+@dataclass
+class Strip:
+    """Rows run along track and columns away from the vehicle, on either side."""
+
+    file: str
+    side: str
+    along_m: float
+    length_m: float
+    range_m: float
+
+
+@kernel
+def paint(amplitudes: np.ndarray, before: np.ndarray, after: np.ndarray, bands: np.ndarray, gamma: float) -> np.ndarray:
+    """Grey levels, with a range profile that moves from `before` to `after` so that no seam shows."""
+    rows, columns = amplitudes.shape
+    out = np.empty((rows, columns), np.uint8)
+    for row in range(rows):
+        share, band, source, target = float32((row + 1) / rows), bands[row], amplitudes[row], out[row]
+        for column in range(columns):
+            seabed = before[column] + share * (after[column] - before[column]) + band
+            ratio = fast_exp(float32(gamma) * (fast_log(source[column] + float32(1e-20)) - seabed))
+            # Highlights roll off instead of clipping.
+            target[column] = np.uint8(float32(255) * (float32(1) - fast_exp(ratio * float32(np.log(1 - _SEABED_GREY / 255)))))
+    return out
+
+
+class Waterfall:
+    def __init__(self, folder: Path, track: int, side: str) -> None:
+        self.strips: list[Strip] = []
+        self._folder, self._track, self._side = folder, track, side
+        self._parts: list[np.ndarray] = []
+        self._start_m = self._cell_m = 0.0
+        self._gamma = 0.0
+        self._profile = np.empty(0, float32)
+
+    def add(self, tile: Tile) -> None:
+        core = slice(tile.core_start, tile.core_stop)
+        if tile.number == 0:
+            self.save()
+        zoom = 2 if tile.echoes.sample_m < 0.75 * tile.cell_m else 1
+        if not self._parts:
+            self._start_m, self._cell_m = tile.core_m[0], tile.cell_m / zoom
+        first = min(int(tile.bottom.max()) + 4, tile.columns - 3)
+        level = tile.level[:, first : tile.columns - 2]
+        sampled = level[tile.is_valid if tile.is_valid.any() else slice(None)][::6].copy()
+        seen = np.pad(box_mean(median_of_rows(sampled)[None], 0, 6)[0], (first, 2), "edge")
+        before = self._profile if tile.number else seen
+        change = seen - before
+        shift = np.sort(change)[len(change) * 2 // 3]
+        self._profile = before + shift + np.clip(change - shift, -_FASTEST_PROFILE_CHANGE, _FASTEST_PROFILE_CHANGE)
+        if not self._gamma and tile.is_valid.any():
+            self._gamma = float(np.clip(_USUAL_SPREAD / ((sampled - seen[first:-2]).std() + 1e-3), 0.9, 2.5))
+        residuals = np.sort(level[core, ::8] - seen[first:-2:8], axis=1)
+        bands = np.clip(residuals[:, residuals.shape[1] // 2], -_STRONGEST_BAND, _STRONGEST_BAND)
+        amplitudes = np.empty((zoom * len(bands), zoom * tile.columns), float32)
+        tile.echoes.sample(tile.core_m[0], 0.0, self._cell_m, amplitudes)
+        self._parts.append(paint(amplitudes, before.repeat(zoom), self._profile.repeat(zoom), bands.repeat(zoom), self._gamma or 1.0))
+        if sum(map(len, self._parts)) >= _STRIP_ROWS:
+            self.save()
+
+    def save(self) -> None:
+        if self._parts:
+            pixels, self._parts = np.vstack(self._parts), []
+            file = f"report/{self._track}-{self._side}-{len(self.strips):05d}.jpg"
+            Image.fromarray(pixels).save(self._folder / file, quality=_QUALITY)
+            self.strips.append(Strip(file, self._side, self._start_m, len(pixels) * self._cell_m, pixels.shape[1] * self._cell_m))

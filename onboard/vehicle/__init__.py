@@ -1,0 +1,1 @@
+"""The service that flies: sources, recorder, contact store, systemd."""

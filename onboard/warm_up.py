@@ -1,0 +1,33 @@
+"""Compiles or loads every kernel before it is needed."""
+
+import numpy as np
+
+from drivers.records import Ping, PingBlock
+from onboard.compiled.jit import cache_directory
+from onboard.controls import SetEffort
+from onboard.detector import Detector
+from onboard.settings import DetectSettings, Settings
+
+COLD_NOTICE = "Compiling for this processor. This happens once, and takes under a minute on a desktop."
+_MARK = "warm"
+
+
+def is_cold() -> bool:
+    directory = cache_directory(__name__)
+    return directory is None or not (directory / _MARK).exists()
+
+
+def warm_up() -> None:
+    """Search a made-up strip with a small and a large object, at the top and bottom of the ladder."""
+    samples = np.random.default_rng(0).rayleigh(50, (260, 200)).astype(np.float32)
+    samples[:, :25] *= 0.05
+    for rows, start, width in ((slice(30, 38), 90, 5), (slice(110, 210), 70, 30)):
+        samples[rows, start : start + width] *= 5
+        samples[rows, start + width : start + 3 * width] *= 0.05
+    block = PingBlock.unscaled(Ping("port", 0.0, samples[0], 24.0, spacing_m=0.12), np.arange(len(samples)) / 10, samples)
+    detector = Detector(Settings(detect=DetectSettings(min_score=0.3)))
+    detector.feed(block)
+    detector.feed(SetEffort(0))
+    detector.flush()
+    if directory := cache_directory(__name__):
+        (directory / _MARK).touch()
