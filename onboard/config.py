@@ -11,7 +11,8 @@ from charset_normalizer import from_bytes
 from msgspec import Meta, field, inspect
 
 from drivers.records import InputError
-from onboard.bus.topics import DEFAULT_ENDPOINT
+from onboard.topics import DEFAULT_ENDPOINT
+
 from onboard.settings import DetectSettings, NavigationSettings, Section, Settings, SwathSettings
 
 Driver = Literal["omniscan450", "edgetech", "imagenex872", "deepvision", "zeromq"]

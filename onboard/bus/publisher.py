@@ -11,7 +11,7 @@ import zmq
 
 from drivers.records import InputError
 from onboard.bus import security
-from onboard.bus.topics import CHIP, COVERAGE, DETECTION, SCHEMA_VERSION, TOPICS, requests_endpoint
+from onboard.topics import CHIP, COVERAGE, DETECTION, SCHEMA_VERSION, TOPICS, requests_endpoint
 from onboard.config import PublishConfig
 from onboard.messages import Contact, ContactChip, Coverage, Message
 

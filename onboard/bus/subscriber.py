@@ -12,7 +12,7 @@ import zmq
 
 from drivers.records import InputError
 from onboard.bus.security import present_keys
-from onboard.bus.topics import DEFAULT_ENDPOINT, DETECTION, STATUS, requests_endpoint
+from onboard.topics import DEFAULT_ENDPOINT, DETECTION, STATUS, requests_endpoint
 
 Fields = dict[str, Any]
 _REPLY_S = 1.0

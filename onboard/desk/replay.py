@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from onboard.bus.publisher import Publisher
-from onboard.bus.topics import STATUS
+from onboard.topics import STATUS
 from onboard.contacts.book import ContactBook
 from onboard.contacts.locate import Look
 from onboard.desk.track_run import Job, LogResult, TrackRun

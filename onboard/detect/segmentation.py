@@ -11,7 +11,7 @@ PAPER_SCHEDULE = Schedule()
 # A chip is mostly seabed, which free centres would split. Chips put seabed at one half, so each
 # centre can be held to its own part of the scale.
 CHIP_BOUNDS = np.array([[0.0, 0.45, 0.8], [0.2, 0.55, 1.0]])
-_UNFIT = 1e9
+
 
 
 @kernel
@@ -56,7 +56,7 @@ def davies_bouldin(centres: np.ndarray, data: tuple[np.ndarray, float]) -> float
     middle_spread, middle_count = _spread(sums, lower, middle, upper)
     bright_spread, bright_count = _spread(sums, upper, bright, 1.0)
     if min(middle - dark, bright - middle) < 1 / LEVELS or min(dark_count, middle_count, bright_count) < fewest:
-        return _UNFIT
+        return np.inf
     below = (dark_spread + middle_spread) / (middle - dark)
     above = (middle_spread + bright_spread) / (bright - middle)
     across = (dark_spread + bright_spread) / (bright - dark)

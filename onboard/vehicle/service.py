@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ import msgspec
 from drivers.records import SIDES, Side
 from onboard.budget import Governor
 from onboard.bus.publisher import Fields, Publisher
-from onboard.bus.topics import STATUS
+from onboard.topics import STATUS
 from onboard.config import Config
 from onboard.controls import Flush, SetClock, SetEffort
 from onboard.detector import enter
@@ -39,7 +38,7 @@ _SOURCE_CLOSE_S = 4.0
 
 class Service:
     def __init__(self, config: Config) -> None:
-        self.stopping = threading.Event()
+        self._is_stopping = False
         self._config, self._plans = config, plan_sources(config)
         self._settings = config.settings()
         self._method = method_of(self._settings)
@@ -59,8 +58,12 @@ class Service:
         self._spotter = Spotter(self._settings, self._method, "")
         self._begin_track(self._mission)
 
+    def stop(self) -> None:
+        """Safe to call from a signal handler."""
+        self._is_stopping = True
+
     def run(self) -> None:
-        """Until `stopping` is set. The kernels must be warm."""
+        """Until `stop`. The kernels must be warm."""
         handlers = {
             "snapshot": lambda: self._publisher.snapshot(self._contact_fields(entry.contact) for entry in self._mission.book.entries.values()),
             "start": lambda: self._switch(True),
@@ -69,9 +72,9 @@ class Service:
         }
         self._sources = [Source(plan, self._intake, self._is_started) for plan in self._plans]
         _log.info("publishing on %s, answering on %s", self._publisher.endpoint, self._publisher.requests)
-        systemd.notify("READY=1")
+        systemd.notify("READY=1\nSTATUS=running")
         try:
-            while not self.stopping.is_set():
+            while not self._is_stopping:
                 self._publisher.serve(0 if len(self._intake) else _TURN_S, handlers)
                 self._keep_time(time.monotonic())
                 self._drain(time.monotonic() + _LONGEST_DRAIN_S)

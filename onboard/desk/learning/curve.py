@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drivers.records import Side
 from drivers.sonar import picture
 from onboard.contacts.book import ContactBook
 from onboard.desk.learning.frames import Frame
@@ -36,14 +35,13 @@ class Outcome:
     frame: Frame
     object_scores: list[float]  # for each box, the score of its hit, or MISSED
     false_alarms: list[Mark]
+    length_m: float = 0.0  # of the frame, along track
 
 
-def marks_on(
-    pixels: np.ndarray, range_m: float, side: Side | None, settings: Settings, method: Method, effort: int = FULL_EFFORT
-) -> list[Mark]:
+def marks_on(frame: Frame, pixels: np.ndarray, settings: Settings, method: Method, effort: int = FULL_EFFORT) -> list[Mark]:
     """Run one frame through the streaming core, as one log."""
     spotter, book = Spotter(settings, method, "frame"), ContactBook()
-    spotter.effort = effort
+    spotter.effort, range_m, side = effort, frame.range_m, frame.side
     for block in picture.pings_of(pixels, range_m, side):
         enter(book, spotter.feed(block))
     enter(book, spotter.flush())
@@ -95,11 +93,20 @@ class Curve:
         found = np.sum(self.object_scores >= min_score) / max(len(self.object_scores), 1)
         return float(found), float(np.sum(self.false_scores >= min_score) / max(self.counted_frames, 1))
 
-    def intervals(self, false_alarm_rates: Sequence[float]) -> np.ndarray:
-        """The 95% interval of the detection rate at each, from resampling whole frames."""
+    def intervals(self, false_alarm_rates: Sequence[float], groups: Sequence[np.ndarray]) -> np.ndarray:
+        """For each group of objects and each rate, the 95% interval from resampling whole frames."""
         random = np.random.default_rng(0)
+        frames = np.arange(len(self.outcomes))
+        is_counted = np.array([outcome.frame.is_fully_labelled for outcome in self.outcomes])
+        object_frames = frames.repeat([len(outcome.object_scores) for outcome in self.outcomes])
+        false_frames = frames.repeat([len(outcome.false_alarms) for outcome in self.outcomes])
+        false_frames = false_frames[np.argsort([-mark.score for outcome in self.outcomes for mark in outcome.false_alarms])]
         rates = []
         for _ in range(_RESAMPLES):
-            drawn = Curve([self.outcomes[index] for index in random.integers(len(self.outcomes), size=len(self.outcomes))])
-            rates.append([drawn.detection_rate(rate) for rate in false_alarm_rates])
-        return np.nanpercentile(rates, (2.5, 97.5), axis=0).T
+            draws = np.bincount(random.choice(frames, len(frames)), minlength=len(frames))
+            allowed = np.multiply(false_alarm_rates, draws[is_counted].sum()).astype(int)
+            thresholds = np.append(self.false_scores, MISSED)[np.searchsorted(draws[false_frames].cumsum(), allowed, "right")]
+            weights = np.array(groups) * draws[object_frames]
+            with np.errstate(invalid="ignore"):
+                rates.append(weights @ (self.object_scores[:, None] > thresholds) / weights.sum(axis=1, keepdims=True))
+        return np.moveaxis(np.nanpercentile(rates, (2.5, 97.5), axis=0), 0, -1)

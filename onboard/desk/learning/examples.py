@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from drivers.records import SIDES
-from drivers.sonar import picture
 from onboard.compiled.images import box_mean
 from onboard.desk.learning import degrade
 from onboard.desk.learning.decoys import add_clutter
-from onboard.desk.learning.frames import Box, Frame
+from onboard.desk.learning.frames import Box, Frame, pixels_of
 from onboard.desk.learning.synthetic import PixelBox, paste_object
 from onboard.detect.candidates import EVIDENCE
 from onboard.detect.effort import FULL_EFFORT, LADDER
@@ -19,10 +18,7 @@ from onboard.detect.pipeline import Method, Pipeline
 from onboard.detect.scoring import WORTH_VERIFYING
 from onboard.detect.search import Recipe
 from onboard.detect.verifier import CHIP_COLUMNS, CHIP_ROWS, cut_chips
-from onboard.settings import Settings
-from onboard.swath.navigation import Navigator
-from onboard.swath.stream import SideStream
-from onboard.swath.tile import Tile
+from onboard.swath.still import picture_tiles
 
 # Plain clutter comes from unaltered frames, and calibrates the score.
 CLUTTER, REAL_OBJECT, PASTED_OBJECT, PLAIN_CLUTTER, PASTED_STONE = range(5)
@@ -60,16 +56,8 @@ class Strip:
     boxes: list[tuple[PixelBox, int]]
 
 
-def _tiles(pixels: np.ndarray, range_m: float) -> Iterator[Tile]:
-    settings = Settings()
-    stream = SideStream(settings, Navigator(settings.navigation))
-    for block in picture.pings_of(pixels, range_m, "starboard"):
-        yield from (tile for tile in stream.add(block) if isinstance(tile, Tile))
-    yield from (tile for tile in stream.flush() if isinstance(tile, Tile))
-
-
 def _sides(frame: Frame) -> list[Strip]:
-    pixels = picture.load(frame.path).astype(np.float32)
+    pixels = pixels_of(frame).astype(np.float32)
     if pixels.max() > 255:
         pixels *= 255 / np.quantile(pixels, 0.999)
     (rows, columns), only = pixels.shape, frame.side
@@ -96,7 +84,7 @@ def _crop(strip: Strip, row: float, random: np.random.Generator) -> Strip:
 
 def _paste(strip: Strip, random: np.random.Generator) -> None:
     pixel_m, range_m = strip.pixel_m, strip.pixel_m * strip.pixels.shape[1]
-    tile = next(_tiles(strip.pixels, range_m), None)
+    tile = next(picture_tiles(strip.pixels, range_m), None)
     if tile is None or not tile.is_valid.all():
         return
     altitude_m = float(np.median(tile.bottom)) * tile.cell_m or 0.12 * range_m
@@ -147,7 +135,7 @@ def _examples(strip: Strip, is_fully_labelled: bool, clutter_kind: int, random: 
     pipeline = Pipeline(Method(0.0, None, Recipe()))
     boxes_m = np.array([box for box, _ in strip.boxes]).reshape(-1, 4) * strip.pixel_m
     origin_m = None
-    for tile in _tiles(degrade.as_counts(strip.pixels), strip.pixel_m * strip.pixels.shape[1]):
+    for tile in picture_tiles(degrade.as_counts(strip.pixels), strip.pixel_m * strip.pixels.shape[1]):
         origin_m = tile.start_m if origin_m is None else origin_m
         found, _ = pipeline.candidates(tile, LADDER[FULL_EFFORT])
         kinds = np.full(len(found.cells), UNKNOWN, np.int8)

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
+import numpy as np
 from charset_normalizer import from_bytes
 
 from drivers.records import InputError, Side
-from drivers.sonar.picture import DEFAULT_RANGE_M
+from drivers.sonar import picture
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff"}
 _SMALLEST_BOX = 4 / 1024
@@ -33,7 +34,7 @@ class Frame:
     boxes: tuple[Box, ...]
     # Where real objects lack labels, a contact on none of the boxes proves nothing.
     is_fully_labelled: bool = True
-    range_m: float = DEFAULT_RANGE_M
+    range_m: float = picture.DEFAULT_RANGE_M
     side: Side | None = None
     rejected: tuple[Box, ...] = ()  # from a reviewed report
     undecided: tuple[Box, ...] = ()
@@ -51,6 +52,13 @@ class _Review(msgspec.Struct):
     version: Literal[1]
     folder: str
     frames: list[_ReviewedStrip]
+
+
+def pixels_of(frame: Frame) -> np.ndarray:
+    try:
+        return picture.load(frame.path)
+    except InputError as error:
+        raise InputError(f"{frame.path}: {error}") from error
 
 
 def read_boxes(path: Path) -> tuple[Box, ...]:
@@ -107,7 +115,7 @@ def find_frames(
             raise InputError(f"{folder}: holds no picture with a .txt label file of the same name beside it")
         for path in pictures:
             label, survey = labels.get(path.with_suffix("")), path.resolve().parent.name
-            frames.append(Frame(path, survey, read_boxes(label) if label else (), survey not in partly, range_m or DEFAULT_RANGE_M, side))
+            frames.append(Frame(path, survey, read_boxes(label) if label else (), survey not in partly, range_m or picture.DEFAULT_RANGE_M, side))
     if unknown := partly - {frame.survey for frame in frames}:
         raise InputError(f"--partly-labelled {min(unknown)}: no folder of frames has that name")
     return frames

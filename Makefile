@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark accuracy papers wheel
+
+demo: .venv/.base
+	$(BIN)/sidewatch demo
+
+test: .venv/.test
+	$(BIN)/sidewatch doctor
+	$(BIN)/pytest -n 2
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/.benchmarks
+	$(BIN)/python -m benchmarks.speed
+
+accuracy: .venv/.benchmarks .venv/.train
+	$(BIN)/python -m benchmarks.accuracy
+
+papers: .venv/.benchmarks
+	$(BIN)/python -m benchmarks.papers
+
+wheel: $(BIN)/python
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# One stamp for each extra.
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

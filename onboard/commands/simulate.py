@@ -1,0 +1,76 @@
+import json
+import time
+from argparse import Namespace
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+
+from drivers.records import SOUND_SPEED_M_S, InputError, Ping, PingBlock, Pose, PoseBlock
+from drivers.reading import Notes, ReadOptions
+from drivers.simulator.player import Player
+from drivers.simulator.scene import SeabedObject
+from drivers.simulator.survey import Survey, survey_with_objects
+from drivers.simulator.sweeps import sweeps_of
+from drivers.simulator.xtf_writer import xtf_bytes
+from drivers.sonar import imagenex
+from onboard.commands.console import progress, refuse_to_overwrite, tell
+from onboard.desk.tracks import Log, records_of
+
+_OBJECT_SPACING_M = 25.0
+_LINGER_S = 1.0
+
+
+def _survey(arguments: Namespace) -> Survey:
+    count = round(arguments.length / _OBJECT_SPACING_M) if arguments.objects is None else arguments.objects
+    survey = survey_with_objects(
+        count,
+        arguments.bed,
+        arguments.seed,
+        length_m=arguments.length,
+        range_m=arguments.range,
+        samples=arguments.samples,
+        altitude_m=arguments.range * 4 / 30,
+        ping_rate_hz=min(20.0, SOUND_SPEED_M_S / 2 / arguments.range),
+    )
+    if arguments.wreck:
+        wreck = SeabedObject("wreck", *survey.place(survey.length_m / 2, 0.45 * survey.range_m), 30, 6, 0.3 * survey.altitude_m, 15, 2.0)
+        clear = [item for item in survey.scene.objects if item.east_m < 0 or abs(item.north_m - wreck.north_m) > wreck.reach_m + 5]
+        survey.scene.objects = [*clear, wreck]
+    return survey
+
+
+def _write(survey: Survey, path: Path, may_overwrite: bool) -> None:
+    truth_path = path.with_suffix(".truth.json")
+    refuse_to_overwrite((path, truth_path), may_overwrite)
+    with path.open("wb") as file:
+        file.writelines(xtf_bytes(progress(survey.ping_count, "simulate", sweeps_of(survey.records()), " pings")))
+    truth_path.write_text(json.dumps(survey.truth(), indent=1) + "\n")
+    tell(f"wrote {path}, and its {len(survey.scene.objects)} objects to {truth_path}")
+
+
+def _play(arguments: Namespace) -> None:
+    source = records_of(Log(arguments.log, Path(arguments.log)), ReadOptions(), Notes()) if arguments.log else _survey(arguments).records()
+    sweeps = sweeps_of(record for record in source if isinstance(record, Ping | PingBlock | Pose | PoseBlock))
+    if (first := next(sweeps, None)) is None:
+        raise InputError(f"{arguments.log}: holds no pings")
+    range_m = round(first.pings[0].range_m, 1)
+    if arguments.play == "imagenex872":
+        range_m = min(imagenex.PERIODS_MS, key=lambda allowed_m: abs(allowed_m - range_m))
+    with closing(Player(arguments.play, arguments.port)) as player:
+        print(player.config(range_m), flush=True)
+        tell("waiting to be started: give that configuration to `sidewatch run --config`")
+        player.play(chain([first], sweeps), arguments.speed)
+        player.idle(time.monotonic() + _LINGER_S)
+        tell(f"played {player.sweeps_played} pings")
+
+
+def main(arguments: Namespace) -> int:
+    if arguments.play and arguments.file:
+        raise InputError(f"--play writes no file; to play a log, use --from {arguments.file}")
+    if arguments.play:
+        _play(arguments)
+    elif arguments.log:
+        raise InputError("--from needs --play DRIVER")
+    else:
+        _write(_survey(arguments), arguments.file or Path("simulated.xtf"), arguments.overwrite)
+    return 0
