@@ -17,6 +17,8 @@ _LEAST_SHADOW_CELLS = 6
 # A shadow that starts further than this behind its highlight has water under it, not more object.
 _LONGEST_DULL_TOP_M = 1.2
 _UNSEEN_WIDTH_M = 0.3
+_WIDEST_ROW = 1.35  # against the median row
+_LEAST_FILL = 0.9  # of its rectangle that a small footprint is taken to fill
 
 
 @dataclass(slots=True)
@@ -97,6 +99,9 @@ def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = 
         if finding.spans is None:
             is_topped &= (runs[:, 0] - lit[:, 1]) * cell_m < _LONGEST_DULL_TOP_M
         near, far = lit[rows, 0], np.where(is_topped, np.maximum(runs[:, 0], lit[:, 1]), lit[:, 1])[rows]
+        if finding.spans is None:
+            # A row far wider than the rest has run into a ripple crest or a stone.
+            near = np.maximum(near, far - _WIDEST_ROW * np.sort(far - near)[len(rows) // 2])
         evidence = "both" if is_shadowed else "highlight"
     elif is_shadowed:
         rows, far = np.flatnonzero(has_shadow), runs[has_shadow, 0]
@@ -113,6 +118,13 @@ def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = 
     alongs_m = chip.along_m + np.concatenate((rows, rows)) * cell_m
     points = np.column_stack((np.concatenate((alongs_m + 0.25 * cell_m, alongs_m + 0.75 * cell_m)), np.tile(grounds_m, 2)))
     corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(points)
+    if finding.spans is None:
+        # A rectangle takes in every ragged edge, which the area averages out.
+        area_m2 = float(grounds_m[len(rows) :].sum() - grounds_m[: len(rows)].sum()) * cell_m
+        width_m = min(width_m, area_m2 / max(length_m, cell_m) / _LEAST_FILL)
+    length_m, width_m = length_m - cell_m, width_m - cell_m  # blur adds about that
+    # A rounded object hides its far side, and little that lies on the seabed is taller than it is wide.
+    width_m = max(width_m, min(height_m or 0.0, 2 * width_m, length_m))
     slant_span_m = (float(slants_m.min()), float(slants_m.max()))
     return Shape(
         corners,

@@ -34,7 +34,8 @@ def scale_chip(ratio: np.ndarray, is_near: np.ndarray) -> np.ndarray:
         around[index] = cells[index] if raw[index] != 1 and not near[index] else float32(0)
     least = _LEAST_SIGMAS * robust_sigma(around.reshape(1, -1)) + 0.05
     down = float32(0.5 / min(max(darkest, least), 1.0))
-    up = float32(0.5 / max(min(_PEAK_SHARE * brightest, _BRIGHTEST_EXCESS), min(least, _BRIGHTEST_EXCESS)))
+    peak = _PEAK_SHARE * brightest
+    up = float32(0.5 / max(min(peak, max(_BRIGHTEST_EXCESS, 1.5 * least)), min(least, _BRIGHTEST_EXCESS)))
     for index in range(len(cells)):
         # The gain follows the smoothed side of the seabed, or speckle would be rectified.
         gain = up if cells[index] > 0 else down
@@ -125,4 +126,7 @@ def large_object(classes: np.ndarray, region: np.ndarray, is_bright: np.ndarray,
     if np.count_nonzero(shadow) > np.count_nonzero(highlight):
         rows, slack = np.flatnonzero(shadow.any(axis=1)), round(_LOW_END_M / cell_m)
         highlight[: max(rows[0] - slack, 0)] = highlight[rows[-1] + 1 + slack :] = False
+        # What is bright beyond the shadow is seabed.
+        starts = np.interp(np.arange(len(region)), rows, longest_runs(shadow, 1)[rows, 0])
+        highlight &= np.arange(region.shape[1]) < starts[:, None] + slack * ~shadow.any(axis=1, keepdims=True)
     return highlight & ~shadow, shadow

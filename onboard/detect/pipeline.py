@@ -68,12 +68,18 @@ class Pipeline:
 
     def _outline(self, tile: Tile, candidates: Candidates, index: int, score: float, is_denoised: bool) -> Finding:
         row, column, shadow_end = candidates.cells[index].tolist()
-        chip, seed = cut_chip(tile, candidates.maps, row, column, shadow_end)
-        rows, before = round(_NEAR_ROWS_M / chip.cell_m), round(_NEAR_BEFORE_M / chip.cell_m)
-        is_near = np.zeros(chip.ratio.shape, bool)
-        is_near[max(seed[0] - rows, 0) : seed[0] + rows + 1, max(seed[1] - before, 0) :] = True
-        smooth, classes = three_classes(chip.ratio, is_near, is_denoised, tile.number)
-        highlight, shadow = one_object(classes, seed, chip.cell_m)
+        while True:
+            chip, seed = cut_chip(tile, candidates.maps, row, column, shadow_end)
+            rows, before = round(_NEAR_ROWS_M / chip.cell_m), round(_NEAR_BEFORE_M / chip.cell_m)
+            is_near = np.zeros(chip.ratio.shape, bool)
+            is_near[max(seed[0] - rows, 0) : seed[0] + rows + 1, max(seed[1] - before, 0) :] = True
+            smooth, classes = three_classes(chip.ratio, is_near, is_denoised, tile.number)
+            highlight, shadow = one_object(classes, seed, chip.cell_m)
+            # On rough ground a shadow is hard to follow beforehand. If it runs off the chip, cut a longer one.
+            edge = round((chip.slant_m + chip.ratio.shape[1] * chip.cell_m) / tile.cell_m / 2)
+            if np.count_nonzero(shadow[:, -1]) < 3 or edge >= tile.columns // 2 - 1:
+                break
+            shadow_end = 2 * edge - column
         if score > 0.5 and not highlight.any():
             score = 0.5 + _SHADOW_ONLY_SHARE * (score - 0.5)
         altitude_m = float(tile.bottom[2 * row]) * tile.cell_m

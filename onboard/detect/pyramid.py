@@ -36,9 +36,11 @@ _NADIR_CELLS = 5  # the bands here waver, and their brightness is no evidence
 _ALTITUDE_CHANGE = 0.2  # beyond this share, the range profile is another
 _CROWD_RADIUS = 3
 _JOINED_CROWD, _SEED_CROWD = 0.14, 0.36
-_SHORTEST_ROWS = 12
-_BRIGHT_RATIO = 1.4
+_SHADOW_CELL_WORTH = 3.0
+_SHORTEST_CELLS = 12
+_BRIGHT_RATIO, _DECK_RATIO = 1.4, 1.22
 _CHIP_MARGIN = 4
+_WIDEST_DECK = 24
 _CONTEXT_ROWS = 64
 
 
@@ -86,6 +88,21 @@ def mark_deep_shadow(level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray
                 shaded, count = shaded + is_deep, count + 1
         rate = _SHADOWED_PROFILE_RATE if 4 * shaded > count else _PROFILE_RATE
         profile[column] += rate * change / max(count, 1)
+
+
+@kernel
+def add_decks(ratio: np.ndarray, kinds: np.ndarray, mask: np.ndarray, is_bright: np.ndarray) -> None:
+    """In place: take in the bright run that casts each row's first deep shadow."""
+    for row in range(len(mask)):
+        for column in range(mask.shape[1]):
+            if mask[row, column] and kinds[row, column] == DEEP_SHADOW:
+                dull = 0
+                for nearer in range(column - 1, max(column - _WIDEST_DECK, 0), -1):
+                    dull = 0 if ratio[row, nearer] > _DECK_RATIO else dull + 1
+                    if dull > 1:
+                        break
+                    mask[row, nearer], is_bright[row, nearer] = True, dull == 0
+                break
 
 
 class CoarseLevel:
@@ -168,7 +185,8 @@ class CoarseLevel:
             grow(is_joined, recent + row, column, 2, mask)
             seeds[mask[recent:]] = 0
             rows = np.flatnonzero((mask & is_odd).any(axis=1))
-            if len(rows) >= _SHORTEST_ROWS:
+            across = np.count_nonzero((mask & (kinds == BRIGHT)).any(axis=0))
+            if len(rows) >= _SHORTEST_CELLS or (len(rows) >= _SHORTEST_CELLS / 2 and across >= 1.5 * _SHORTEST_CELLS):
                 logit = _region_logit(standard[mask], kinds[mask], crowd[mask])
                 regions.append(Region(logit, int(rows[0]), int(rows[-1]) + 1, mask))
         return regions
@@ -184,18 +202,21 @@ class CoarseLevel:
         contrast = remove_profiles(level, bottom, is_clear if is_clear.sum() >= BLOCK else is_valid, 2)
         contrast -= np.clip(np.quantile(contrast[:, : self._columns], 0.6, axis=1, keepdims=True), -0.7, 0.7)
         blank_water(contrast, level, bottom, is_valid, self._columns, 0.0)
-        columns = np.flatnonzero(region.mask.any(axis=0))
-        top, left = max(region.top - _CHIP_MARGIN, first), max(int(columns[0]) - _CHIP_MARGIN, 0)
-        stop, right = region.bottom + _CHIP_MARGIN, min(int(columns[-1]) + _CHIP_MARGIN, self._columns)
-        ratio = np.exp(contrast[top - first : stop - first, left:right])
-        chip = Chip(self._start_m + top * self._cell_m, left * self._cell_m, self._cell_m, ratio)
-        is_bright = (self._kinds[top : top + len(ratio), left:right] == BRIGHT) & (ratio > _BRIGHT_RATIO)
-        return chip, region.mask[top:stop, left:right].copy(), is_bright, altitude * self._cell_m
+        top, stop = max(region.top - _CHIP_MARGIN, first), min(region.bottom + _CHIP_MARGIN, self._rows)
+        ratio, mask = np.exp(contrast[top - first : stop - first]), region.mask[top:stop].copy()
+        is_bright = (self._kinds[top:stop] == BRIGHT) & (ratio > _BRIGHT_RATIO)
+        add_decks(ratio, self._kinds[top:stop], mask, is_bright)
+        columns = np.flatnonzero(mask.any(axis=0))
+        window = np.s_[:, max(int(columns[0]) - _CHIP_MARGIN, 0) : int(columns[-1]) + _CHIP_MARGIN]
+        chip = Chip(self._start_m + top * self._cell_m, window[1].start * self._cell_m, self._cell_m, ratio[window].copy())
+        return chip, mask[window].copy(), is_bright[window], altitude * self._cell_m
 
 
 def _region_logit(standard: np.ndarray, kinds: np.ndarray, crowd: np.ndarray) -> float:
     """A large object is thick, where a scar is thin, and has highlights, where a hollow has none."""
     bright = np.minimum(standard[kinds == BRIGHT], 15.0)
     strength = float(((bright - _ODD_SIGMAS) ** 2).sum())
+    # On rough ground highlights stand out less, but a deep shadow bears them out.
+    strength += min(_SHADOW_CELL_WORTH * np.count_nonzero(kinds == DEEP_SHADOW), 3 * strength)
     thick = int(np.count_nonzero(crowd > _SEED_CROWD))
     return min(1.5 * math.log((strength + 1) / 700), 2.0 * math.log((thick + 1) / 45), 5.0)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from onboard.desk.text import printable
 from onboard.desk.tracks import RESULT_MARK
 
 PAGE = "report.html"
+_SITE_RADIUS_M = 50_000.0
 _PAGE_FILES = Path(__file__).with_name("page")
 _WRITERS = {"csv": exports.write_csv, "geojson": exports.write_geojson, "kml": exports.write_kml, "gpx": exports.write_gpx}
 _OUTPUTS = (PAGE, "report", "chips", "coverage.geojson", *(f"contacts.{suffix}" for suffix in _WRITERS))
@@ -47,22 +49,24 @@ def result_folder(folder: Path, may_overwrite: bool) -> Iterator[Path]:
 
 
 class _Plan:
-    """Metres east and north of the first position, for those that share its frame."""
+    """Places a point as metres east and north within a site: surveys far apart each get their own plan."""
 
-    def __init__(self, survey: Survey) -> None:
-        stretches = [stretch for track in survey.tracks for stretch in track.coverage if stretch.footprint]
-        self._is_geographic = any(stretch.frame == "wgs84" for stretch in stretches)
-        self._origin = next((stretch.footprint[0] for stretch in stretches if stretch.footprint and (stretch.frame == "wgs84") == self._is_geographic), None)
+    def __init__(self) -> None:
+        self._origins: list[tuple[Point, bool]] = []
 
-    def place(self, point: Point, is_geographic: bool) -> list[float] | None:
-        if self._origin is None or is_geographic != self._is_geographic:
-            return None
-        return [round(metres, 1) for metres in offset_m(self._origin, point, is_geographic)]
+    def place(self, points: list[Point], is_geographic: bool) -> tuple[int, list[list[float]]]:
+        for site, (origin, is_origin_geographic) in enumerate([*self._origins, (points[0], is_geographic)]):
+            if is_origin_geographic == is_geographic:
+                offsets_m = [offset_m(origin, point, is_geographic) for point in points]
+                if math.hypot(*offsets_m[0]) < _SITE_RADIUS_M:
+                    self._origins[site : site + 1] = [(origin, is_geographic)]
+                    return site, [[round(east_m, 1), round(north_m, 1)] for east_m, north_m in offsets_m]
+        return -1, []
 
 
 def _track_data(track: TrackResult, plan: _Plan) -> dict[str, Any]:
     footprints = [
-        [stretch.state, stretch.side, *(plan.place(corner, stretch.frame == "wgs84") for corner in stretch.footprint + stretch.path)]
+        [stretch.state, *plan.place(stretch.footprint + stretch.path, stretch.frame == "wgs84")]
         for stretch in track.coverage
         if stretch.footprint and stretch.path
     ]
@@ -77,7 +81,7 @@ def _track_data(track: TrackResult, plan: _Plan) -> dict[str, Any]:
     return {
         "logs": logs,
         "strips": [asdict(strip) for strip in track.artwork.strips] if track.artwork else [],
-        "footprints": [footprint for footprint in footprints if footprint[2]],
+        "footprints": footprints,
         "area_m2": round(sum(stretch.length_m * ((stretch.far_m or 0) - (stretch.near_m or 0)) for stretch in track.coverage if stretch.state != "gap")),
     }
 
@@ -88,13 +92,13 @@ def write_results(folder: Path, survey: Survey) -> None:
     exports.write_coverage(folder / "coverage.geojson", (stretch for track in survey.tracks for stretch in track.coverage))
 
     sketches = {key: sketch for track in survey.tracks if track.artwork for key, sketch in track.artwork.sketches.items()}
-    plan, contacts = _Plan(survey), []
+    plan, contacts = _Plan(), []
     for contact in survey.contacts:
         entry = survey.book.entries[contact.id]
         sketch = sketches.pop(entry.best_key)
         (folder / sketch.chip_file).rename(folder / exports.chip_name(contact.id))
         boxes = [[look.side, seen.track, *seen.box_m] for look in entry.looks.values() if (seen := sketches.get(look.key, sketch))]
-        point = plan.place(entry.place.point, entry.place.is_geographic) if entry.place else None
+        point = plan.place([entry.place.point], entry.place.is_geographic) if entry.place else None
         contacts.append({"fields": exports.fields_of(contact), "sketch": asdict(sketch), "boxes": boxes, "point": point})
     for unused in sketches.values():
         (folder / unused.chip_file).unlink()

@@ -15,7 +15,7 @@ from onboard.swath.tile import Tile
 _STRIP_ROWS = 1024
 _SEABED_GREY = 100.0
 _FASTEST_PROFILE_CHANGE = 0.15  # in a tile. The detector's own flattening would erase a wreck
-_STRONGEST_BAND = 0.4
+_STRONGEST_BAND = 0.5
 _USUAL_SPREAD = 0.25
 _QUALITY = 80
 
@@ -72,8 +72,7 @@ class Waterfall:
         self._profile = before + shift + np.clip(change - shift, -_FASTEST_PROFILE_CHANGE, _FASTEST_PROFILE_CHANGE)
         if not self._gamma and tile.is_valid.any():
             self._gamma = float(np.clip(_USUAL_SPREAD / ((sampled - seen[first:-2]).std() + 1e-3), 0.9, 2.5))
-        residuals = np.sort(level[core, ::8] - seen[first:-2:8], axis=1)
-        bands = np.clip(residuals[:, residuals.shape[1] // 2], -_STRONGEST_BAND, _STRONGEST_BAND)
+        bands = np.clip(level[core] - seen[first:-2], -_STRONGEST_BAND, _STRONGEST_BAND).mean(axis=1)
         amplitudes = np.empty((zoom * len(bands), zoom * tile.columns), float32)
         tile.echoes.sample(tile.core_m[0], 0.0, self._cell_m, amplitudes)
         self._parts.append(paint(amplitudes, before.repeat(zoom), self._profile.repeat(zoom), bands.repeat(zoom), self._gamma or 1.0))

@@ -73,15 +73,16 @@ function drawDetail() {
   }));
 }
 
-function drawNotes() {
+function drawTrack() {
   byId("track").value = waterfall.track;
+  plan.show(waterfall.track);
   byId("notes").textContent = [...new Set(SURVEY.tracks[waterfall.track].logs.flatMap((log) => [log.sonar, ...log.notes]))].filter(Boolean).join(" · ");
 }
 
 function refresh() {
   const decided = state.shown.filter((contact) => review.of(contact)).length;
   byId("count").textContent = `${state.shown.length} of ${SURVEY.contacts.length} shown, ${decided} reviewed`;
-  for (const draw of [drawRows, drawDetail, drawNotes]) draw();
+  for (const draw of [drawRows, drawDetail, drawTrack]) draw();
   for (const view of [waterfall, plan]) view.redraw();
 }
 
@@ -140,7 +141,7 @@ addEventListener("resize", drawRows);
 for (const [id, action] of Object.entries(BUTTONS)) byId(id).onclick = action;
 byId("list").onscroll = drawRows;
 byId("score").oninput = arrange;
-byId("track").onchange = ({ target }) => { waterfall.show(Number(target.value)); drawNotes(); };
+byId("track").onchange = ({ target }) => { waterfall.show(Number(target.value)); drawTrack(); };
 byId("along").oninput = ({ target }) => {
   const halfHeight = waterfall.height / waterfall.scale / 2;
   waterfall.y = waterfall.start + halfHeight + target.valueAsNumber * (waterfall.end - waterfall.start - 2 * halfHeight);

@@ -159,7 +159,7 @@ class WaterfallView extends View {
       for (const sign of [-1, 1]) this.label(`${+metres.toFixed(1)} m`, this.screenX(sign * metres), 14, "#dde5ec");
     }
     this.context.textAlign = "left";
-    for (let metres = Math.max(Math.ceil((this.y - reach - this.start) / step), 1) * step; metres < Math.min(this.y + reach, this.end) - this.start; metres += step) {
+    for (let metres = Math.max(Math.ceil((this.y - reach + 30 / this.scale - this.start) / step), 1) * step; metres < Math.min(this.y + reach - 30 / this.scale, this.end) - this.start; metres += step) {
       this.label(`${+metres.toFixed(1)} m`, 6, this.screenY(this.start + metres), "#dde5ec");
     }
     this.label("port", 6, this.height - 8, "#dde5ec");
@@ -169,10 +169,19 @@ class WaterfallView extends View {
 
 class PlanView extends View {
   leastScale = 1e-5;
-  footprints = SURVEY.tracks.flatMap((track) => track.footprints);
+  footprints = [];
+
+  // Everything surveyed at the site of this track.
+  show(track) {
+    const site = SURVEY.tracks[track].footprints[0]?.[1];
+    if (site === this.site) return;
+    const footprints = SURVEY.tracks.flatMap((other) => other.footprints).filter((footprint) => footprint[1] === site);
+    Object.assign(this, { site, footprints, isFitted: false });
+    this.redraw();
+  }
 
   fit() {
-    const corners = this.footprints.flatMap((footprint) => footprint.slice(2));
+    const corners = this.footprints.flatMap((footprint) => footprint[2]);
     const [west, east, south, north] = [[0, Math.min], [0, Math.max], [1, Math.min], [1, Math.max]].map(
       ([axis, pick]) => corners.reduce((bound, corner) => pick(bound, corner[axis]), corners[0]?.[axis] ?? 0));
     const scale = 0.88 * Math.min(this.width / (east - west + 1), this.height / (north - south + 1));
@@ -180,13 +189,13 @@ class PlanView extends View {
   }
 
   draw(context) {
-    if (!this.footprints.length) return this.label("No navigation in these logs", 12, 22, COLOURS.dim);
+    if (!this.footprints.length) return this.label("No navigation in this log", 12, 22, COLOURS.dim);
     const left = this.screenX(0), top = this.screenY(0);
     const trace = (points) => {
       context.beginPath();
       for (const [east, north] of points) context.lineTo(left + east * this.scale, top - north * this.scale);
     };
-    for (const [state, , ...corners] of this.footprints) {
+    for (const [state, , corners] of this.footprints) {
       if (state === "gap") continue;
       trace(corners.slice(0, 4));
       context.fillStyle = context.strokeStyle = state === "searched" ? "#22566b" : "#7a5a22";
@@ -194,12 +203,12 @@ class PlanView extends View {
       context.stroke();
     }
     context.strokeStyle = "#dde5ec";
-    for (const [, , ...corners] of this.footprints) {
+    for (const [, , corners] of this.footprints) {
       trace(corners.slice(4));
       context.stroke();
     }
-    for (const contact of this.state.shown.filter(({ point }) => point)) {
-      const x = left + contact.point[0] * this.scale, y = top - contact.point[1] * this.scale;
+    for (const contact of this.state.shown.filter(({ point }) => point?.[0] === this.site)) {
+      const [[east, north]] = contact.point[1], x = left + east * this.scale, y = top - north * this.scale;
       context.beginPath();
       context.arc(x, y, contact === this.state.selected ? 5.5 : 3.5, 0, 2 * Math.PI);
       Object.assign(context, { fillStyle: this.colourOf(contact), strokeStyle: "#000" });

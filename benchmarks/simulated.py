@@ -1,0 +1,86 @@
+"""Position, size and latency against the simulator's truth, and contacts on empty seabed."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from drivers.records import Ping, in_arrival_order
+from drivers.simulator.scene import Scene
+from drivers.simulator.survey import Survey, survey_with_objects
+from onboard import Contact, Detector
+from onboard.contacts.geodesy import offset_m
+from onboard.desk.text import table
+
+SONARS = {
+    "15 m, 2.5 cm": {"range_m": 15, "samples": 600, "altitude_m": 3, "ping_rate_hz": 40},
+    "30 m, 5 cm": {"range_m": 30, "samples": 600, "altitude_m": 4, "ping_rate_hz": 20},
+    "75 m, 10 cm": {"range_m": 75, "samples": 750, "altitude_m": 9, "ping_rate_hz": 10},
+}
+SIZES = ("length_m", "width_m", "height_m")
+
+
+@dataclass
+class Errors:
+    objects: int = 0
+    extra_contacts: int = 0
+    position_m: list = field(default_factory=list)
+    latency_m: list = field(default_factory=list)
+    relative: dict = field(default_factory=lambda: {name: [] for name in SIZES})
+    is_within: dict = field(default_factory=lambda: {name: [] for name in SIZES})
+
+
+def apart_m(item, contact):
+    return math.hypot(*offset_m((item["longitude"], item["latitude"]), (contact.longitude, contact.latitude), True))
+
+
+def measure_errors(surveys):
+    errors = Errors()
+    for survey in surveys:
+        detector, published_s, now_s = Detector(), {}, 0
+        for record in [*in_arrival_order(survey.records()), None]:
+            now_s = record.time_s if isinstance(record, Ping) else now_s
+            for message in detector.feed(record) if record else detector.flush():
+                if isinstance(message, Contact):
+                    published_s.setdefault(message.id, now_s)
+        contacts = detector.contacts()
+        pixel_m = max(survey.range_m / survey.samples, survey.speed_m_s / survey.ping_rate_hz)
+        for item in survey.truth():
+            errors.objects += 1
+            contact = min(contacts, key=lambda contact: apart_m(item, contact), default=None)
+            if contact is None or apart_m(item, contact) > 2:
+                continue
+            contacts.remove(contact)
+            errors.position_m.append(apart_m(item, contact))
+            errors.latency_m.append((published_s[contact.id] - item["time"]) * survey.speed_m_s)
+            for name in SIZES:
+                error_m = abs((getattr(contact, name) or 0) - item[name])
+                errors.relative[name].append(error_m / item[name])
+                errors.is_within[name].append(error_m <= max(0.2 * item[name], 2 * pixel_m))
+        errors.extra_contacts += len(contacts)
+    return errors
+
+
+def contacts_on_empty(bed, length_m, seed=0, **sonar):
+    detector = Detector()
+    for record in Survey(Scene(bed, seed=seed), length_m=length_m, **sonar).records():
+        detector.feed(record)
+    detector.flush()
+    return len(detector.contacts())
+
+
+def main():
+    rows = []
+    for name, sonar in SONARS.items():
+        for bed in ("flat", "slope", "ripples", "rocks"):
+            errors = measure_errors(survey_with_objects(12, bed, seed, course_deg=70 * seed, **sonar) for seed in (11, 12))
+            sizes = [f"{100 * np.median(errors.relative[size]):.0f} ({100 * np.mean(errors.is_within[size]):.0f})" for size in SIZES]
+            found = f"{len(errors.position_m)}/{errors.objects}"
+            figures = (f"{np.median(errors.position_m):.2f}", *sizes, f"{np.percentile(errors.latency_m, 95):.1f}")
+            rows.append([name, bed, found, errors.extra_contacts, *figures, contacts_on_empty(bed, 1000, 13, **sonar)])
+    print("Sizes: median error in %, and in brackets the % within 20% or two pixels.")
+    print(table(["sonar", "bed", "found", "extra", "position m", "length", "width", "height", "latency m", "in an empty km"], rows))
+
+
+if __name__ == "__main__":
+    main()
