@@ -31,7 +31,9 @@ class Errors:
 
 
 def apart_m(item, contact):
-    return math.hypot(*offset_m((item["longitude"], item["latitude"]), (contact.longitude, contact.latitude), True))
+    return math.hypot(
+        *offset_m((item["longitude"], item["latitude"]), (contact.longitude, contact.latitude), True)
+    )
 
 
 def measure_errors(surveys):
@@ -73,13 +75,40 @@ def main():
     rows = []
     for name, sonar in SONARS.items():
         for bed in ("flat", "slope", "ripples", "rocks"):
-            errors = measure_errors(survey_with_objects(12, bed, seed, course_deg=70 * seed, **sonar) for seed in (11, 12))
-            sizes = [f"{100 * np.median(errors.relative[size]):.0f} ({100 * np.mean(errors.is_within[size]):.0f})" for size in SIZES]
+            errors = measure_errors(
+                survey_with_objects(12, bed, seed, course_deg=70 * seed, **sonar) for seed in (11, 12)
+            )
+            sizes = [
+                f"{100 * np.median(errors.relative[size]):.0f} ({100 * np.mean(errors.is_within[size]):.0f})"
+                for size in SIZES
+            ]
             found = f"{len(errors.position_m)}/{errors.objects}"
-            figures = (f"{np.median(errors.position_m):.2f}", *sizes, f"{np.percentile(errors.latency_m, 95):.1f}")
-            rows.append([name, bed, found, errors.extra_contacts, *figures, contacts_on_empty(bed, 1000, 13, **sonar)])
+            figures = (
+                f"{np.median(errors.position_m):.2f}",
+                *sizes,
+                f"{np.percentile(errors.latency_m, 95):.1f}",
+            )
+            rows.append(
+                [name, bed, found, errors.extra_contacts, *figures, contacts_on_empty(bed, 1000, 13, **sonar)]
+            )
     print("Sizes: median error in %, and in brackets the % within 20% or two pixels.")
-    print(table(["sonar", "bed", "found", "extra", "position m", "length", "width", "height", "latency m", "in an empty km"], rows))
+    print(
+        table(
+            [
+                "sonar",
+                "bed",
+                "found",
+                "extra",
+                "position m",
+                "length",
+                "width",
+                "height",
+                "latency m",
+                "in an empty km",
+            ],
+            rows,
+        )
+    )
 
 
 if __name__ == "__main__":

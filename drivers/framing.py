@@ -75,7 +75,9 @@ class Framer:
         return True
 
 
-def file_pieces(path: Path, options: ReadOptions, notes: Notes, start: int = 0) -> Iterator[tuple[bytes, bool]]:
+def file_pieces(
+    path: Path, options: ReadOptions, notes: Notes, start: int = 0
+) -> Iterator[tuple[bytes, bool]]:
     """A file's bytes from `start`, each piece with whether it is the last of an unbroken run."""
     with path.open("rb") as file:
         file.seek(start)
@@ -87,7 +89,9 @@ def file_pieces(path: Path, options: ReadOptions, notes: Notes, start: int = 0) 
     yield b"", True
 
 
-def file_packets(path: Path, framing: Framing, options: ReadOptions, notes: Notes, start: int = 0) -> Iterator[bytes]:
+def file_packets(
+    path: Path, framing: Framing, options: ReadOptions, notes: Notes, start: int = 0
+) -> Iterator[bytes]:
     framer = Framer(framing, notes)
     for piece, is_last in file_pieces(path, options, notes, start):
         yield from framer.packets(piece, is_last)

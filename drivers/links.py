@@ -37,7 +37,12 @@ class Address:
             if parts.scheme in ("tcp", "udp") and parts.hostname and parts.port:
                 return cls(parts.scheme, parts.hostname, parts.port)
             query = parse_qs(parts.query)
-            if parts.scheme in ("serial", "") and parts.path.startswith("/") and not parts.netloc and set(query) <= {"baud"}:
+            if (
+                parts.scheme in ("serial", "")
+                and parts.path.startswith("/")
+                and not parts.netloc
+                and set(query) <= {"baud"}
+            ):
                 baud = int(query["baud"][0]) if query else None
                 if baud is None or 50 <= baud <= 12_000_000:
                     return cls("serial", parts.path, baud=baud)
@@ -59,7 +64,9 @@ class SocketLink:
                 self.close()
                 raise ConnectionRefusedError("nothing is listening")
         else:
-            self._socket = socket.socket(socket.AF_INET6 if ":" in address.host else socket.AF_INET, socket.SOCK_DGRAM)
+            self._socket = socket.socket(
+                socket.AF_INET6 if ":" in address.host else socket.AF_INET, socket.SOCK_DGRAM
+            )
             try:
                 self._socket.bind((address.host, address.port))
             except OSError:

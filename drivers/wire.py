@@ -9,7 +9,13 @@ import numpy as np
 from drivers.records import CENTRED, InputError, Law, Mount, Ping, Pose, Side
 
 SampleType = Literal["uint8", "uint16", "int16", "uint32", "float32"]
-_SAMPLE_TYPES: dict[str, SampleType] = {"u1": "uint8", "u2": "uint16", "i2": "int16", "u4": "uint32", "f4": "float32"}
+_SAMPLE_TYPES: dict[str, SampleType] = {
+    "u1": "uint8",
+    "u2": "uint16",
+    "i2": "int16",
+    "u4": "uint32",
+    "f4": "float32",
+}
 
 
 class WirePing(msgspec.Struct, omit_defaults=True):
@@ -33,7 +39,20 @@ encode = msgspec.msgpack.Encoder().encode
 def encode_ping(ping: Ping) -> bytes:
     name = _SAMPLE_TYPES.get(ping.samples.dtype.str[1:], "float32")
     samples = ping.samples.astype(name, copy=False).tobytes()
-    return encode(WirePing(ping.side, ping.range_m, samples, name, ping.time_s, ping.start_m, ping.law, ping.scale, ping.offset, ping.mount))
+    return encode(
+        WirePing(
+            ping.side,
+            ping.range_m,
+            samples,
+            name,
+            ping.time_s,
+            ping.start_m,
+            ping.law,
+            ping.scale,
+            ping.offset,
+            ping.mount,
+        )
+    )
 
 
 def decode_ping(data: bytes) -> Ping:
@@ -42,7 +61,17 @@ def decode_ping(data: bytes) -> Ping:
         samples = np.frombuffer(wire.samples, wire.dtype)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"not a ping: {error}") from error
-    return Ping(wire.side, wire.time_s, samples, wire.range_m, wire.start_m, wire.law, wire.scale, wire.offset, wire.mount)
+    return Ping(
+        wire.side,
+        wire.time_s,
+        samples,
+        wire.range_m,
+        wire.start_m,
+        wire.law,
+        wire.scale,
+        wire.offset,
+        wire.mount,
+    )
 
 
 def decode_pose(data: bytes) -> Pose:

@@ -33,7 +33,11 @@ class Governor:
         started_s = self._clock()
         results = work(item)
         self._spent_s += self._clock() - started_s
-        durations_s = [result.duration_s for result in results if isinstance(result, Coverage) and result.effort is not None]
+        durations_s = [
+            result.duration_s
+            for result in results
+            if isinstance(result, Coverage) and result.effort is not None
+        ]
         if durations_s:
             self.tile_s, self._spent_s = self._spent_s / len(durations_s), 0.0
             self.deadline_s = self._share * max(sum(durations_s) / len(durations_s), _SHORTEST_TILE_S)

@@ -14,10 +14,14 @@ _EXTRA_OF = {"matplotlib": "desk", "torch": "train"}
 _DRIVERS = ("omniscan450", "edgetech", "imagenex872", "deepvision", "zeromq")
 
 
-def _between(low: float, high: float = math.inf, kind: Callable[[str], float] = float) -> Callable[[str], float]:
+def _between(
+    low: float, high: float = math.inf, kind: Callable[[str], float] = float
+) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not (low <= (value := kind(text)) <= high and math.isfinite(value)):
-            raise argparse.ArgumentTypeError(f"must be from {low:g} " + (f"to {high:g}" if high < math.inf else "up"))
+            raise argparse.ArgumentTypeError(
+                f"must be from {low:g} " + (f"to {high:g}" if high < math.inf else "up")
+            )
         return value
 
     return number
@@ -28,15 +32,40 @@ def _parents() -> dict[str, argparse.ArgumentParser]:
     parents = {name: argparse.ArgumentParser(add_help=False) for name in names}
     parents["config"].add_argument("--config", type=Path, metavar="FILE", help="a TOML configuration")
     add = parents["geometry"].add_argument
-    add("--range", type=_between(1, 2000), metavar="M", help="slant range of one side, where the file does not store it (pictures: 30)")
-    add("--side", choices=("port", "starboard"), help="marks a one-sided picture; port has nadir on its right")
+    add(
+        "--range",
+        type=_between(1, 2000),
+        metavar="M",
+        help="slant range of one side, where the file does not store it (pictures: 30)",
+    )
+    add(
+        "--side", choices=("port", "starboard"), help="marks a one-sided picture; port has nadir on its right"
+    )
     add = parents["logs"].add_argument
     add("logs", nargs="+", metavar="LOG", help="logs, waterfall pictures, or folders of them")
     add("--frequency", choices=("high", "low"), help="which band of a dual-frequency log (default: high)")
-    parents["jobs"].add_argument("--jobs", type=_between(1, 256, int), default=os.cpu_count() or 1, metavar="N", help="processes (default: one a core)")
+    parents["jobs"].add_argument(
+        "--jobs",
+        type=_between(1, 256, int),
+        default=os.cpu_count() or 1,
+        metavar="N",
+        help="processes (default: one a core)",
+    )
     add = parents["frames"].add_argument
-    add("folders", nargs="+", type=Path, metavar="DIR", help="pictures with a .txt of boxes beside each, or a report's review.json")
-    add("--partly-labelled", action="append", default=[], metavar="SURVEY", help="a folder whose objects are not all labelled")
+    add(
+        "folders",
+        nargs="+",
+        type=Path,
+        metavar="DIR",
+        help="pictures with a .txt of boxes beside each, or a report's review.json",
+    )
+    add(
+        "--partly-labelled",
+        action="append",
+        default=[],
+        metavar="SURVEY",
+        help="a folder whose objects are not all labelled",
+    )
     add = parents["bus"].add_argument
     add("endpoint", nargs="?", default=DEFAULT_ENDPOINT, metavar="ENDPOINT", help="default: %(default)s")
     add("--keys", type=Path, metavar="DIR", help="CURVE keys, from `sidewatch keys`")
@@ -44,25 +73,40 @@ def _parents() -> dict[str, argparse.ArgumentParser]:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="sidewatch", description="Finds objects on the seabed in side-scan sonar, on the vehicle or on a desk.")
+    parser = argparse.ArgumentParser(
+        prog="sidewatch",
+        description="Finds objects on the seabed in side-scan sonar, on the vehicle or on a desk.",
+    )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands, parents = parser.add_subparsers(dest="command", metavar="COMMAND"), _parents()
 
     def command(name: str, summary: str, *shared: str) -> Callable[..., argparse.Action]:
-        return commands.add_parser(name, help=summary, description=summary, parents=[parents[part] for part in shared]).add_argument
+        return commands.add_parser(
+            name, help=summary, description=summary, parents=[parents[part] for part in shared]
+        ).add_argument
 
     command("demo", "run a simulated survey through the detector and ZeroMQ, and compare with the truth")
 
     add = command("replay", "find the contacts in logs", "logs", "geometry", "config", "jobs")
     add("--json", action="store_true", help="print each contact as a line of JSON")
-    add("--min-score", type=_between(0, 1), metavar="S", help="lowest score reported (default 0.5; 0 keeps every candidate)")
+    add(
+        "--min-score",
+        type=_between(0, 1),
+        metavar="S",
+        help="lowest score reported (default 0.5; 0 keeps every candidate)",
+    )
     add("--out", type=Path, metavar="DIR", help="write the report, exports and chips here")
     add("--overwrite", action="store_true", help="replace an earlier result in --out")
     add("--crs", help="the projection of navigation in metres, such as EPSG:32619")
     add("--publish", metavar="ENDPOINT", help=f"publish as the vehicle would, such as on {DEFAULT_ENDPOINT}")
     add("--wait", action="store_true", help="hold until a subscriber has joined")
     add("--speed", type=_between(0.01), metavar="X", help="1 is real time (default: as fast as possible)")
-    add("--budget", type=_between(1e-6, 1), metavar="SHARE", help="give each tile this share of its pings' time (default: full effort)")
+    add(
+        "--budget",
+        type=_between(1e-6, 1),
+        metavar="SHARE",
+        help="give each tile this share of its pings' time (default: full effort)",
+    )
 
     command("inspect", "say what a log holds and what replay will assume", "logs", "geometry", "config")
 
@@ -71,19 +115,42 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = commands.add_parser("request", help="ask the vehicle service for something").add_argument
     add("name", choices=("snapshot", "start", "stop", "new_mission"))
-    add("endpoint", nargs="?", default=DEFAULT_ENDPOINT, metavar="ENDPOINT", help="where it publishes (default: %(default)s)")
+    add(
+        "endpoint",
+        nargs="?",
+        default=DEFAULT_ENDPOINT,
+        metavar="ENDPOINT",
+        help="where it publishes (default: %(default)s)",
+    )
     add("--keys", type=Path, metavar="DIR", help="CURVE keys, from `sidewatch keys`")
 
-    command("run", "run the vehicle service")("--config", type=Path, required=True, metavar="FILE", help="a TOML configuration")
+    command("run", "run the vehicle service")(
+        "--config", type=Path, required=True, metavar="FILE", help="a TOML configuration"
+    )
     command("doctor", "check this board: kernels, storage, links and speed", "config")
     command("keys", "make CURVE keys, for publishing beyond loopback")("folder", type=Path, metavar="DIR")
 
     add = command("simulate", "write a simulated log with its truth, or play a sonar on a live link")
     add("file", nargs="?", type=Path, metavar="FILE.xtf", help="the log to write (default: simulated.xtf)")
-    add("--play", choices=_DRIVERS, help="act as this sonar on loopback or a pseudo-terminal, and print a configuration for it")
+    add(
+        "--play",
+        choices=_DRIVERS,
+        help="act as this sonar on loopback or a pseudo-terminal, and print a configuration for it",
+    )
     add("--from", dest="log", metavar="LOG", help="play this log instead of a simulated seabed")
-    add("--port", type=_between(0, 65_000, int), default=0, help="the first TCP port to play on (default: any free ones)")
-    add("--speed", type=_between(0.1, 8), default=1.0, metavar="X", help="play as if the vehicle flew this much faster")
+    add(
+        "--port",
+        type=_between(0, 65_000, int),
+        default=0,
+        help="the first TCP port to play on (default: any free ones)",
+    )
+    add(
+        "--speed",
+        type=_between(0.1, 8),
+        default=1.0,
+        metavar="X",
+        help="play as if the vehicle flew this much faster",
+    )
     add("--bed", choices=("flat", "ripples", "rocks", "slope"), default="flat")
     add("--length", type=_between(5, 100_000), default=200.0, metavar="M", help="of the line (default: 200)")
     add("--range", type=_between(10, 300), default=30.0, metavar="M", help="of one side (default: 30)")
@@ -94,16 +161,35 @@ def build_parser() -> argparse.ArgumentParser:
     add("--overwrite", action="store_true", help="replace an earlier log")
 
     add = command("evaluate", "score the detector on labelled frames", "frames", "geometry", "config", "jobs")
-    add("--out", type=Path, metavar="DIR", help="also write the curve and sheets of the worst errors (extra: desk)")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="also write the curve and sheets of the worst errors (extra: desk)",
+    )
     add("--overwrite", action="store_true", help="replace an earlier result in --out")
-    add("--weights", metavar="FILE", help="verifier weights; {survey} in the name picks a file for each survey")
+    add(
+        "--weights",
+        metavar="FILE",
+        help="verifier weights; {survey} in the name picks a file for each survey",
+    )
     add("--no-verifier", action="store_true", help="score without the trained network")
 
-    add = command("train", "train the verifier on labelled frames (extra: train)", "frames", "geometry", "jobs")
+    add = command(
+        "train", "train the verifier on labelled frames (extra: train)", "frames", "geometry", "jobs"
+    )
     add("--out", type=Path, default=Path("verifier.npz"), metavar="FILE", help="default: %(default)s")
     add("--overwrite", action="store_true", help="replace earlier weights")
-    add("--adapt", action="store_true", help="start from the shipped weights; the default with fewer than 100 objects")
-    add("--leave-one-out", action="store_true", help="also write FILE-SURVEY.npz, trained without each survey in turn")
+    add(
+        "--adapt",
+        action="store_true",
+        help="start from the shipped weights; the default with fewer than 100 objects",
+    )
+    add(
+        "--leave-one-out",
+        action="store_true",
+        help="also write FILE-SURVEY.npz, trained without each survey in turn",
+    )
     add("--steps", type=_between(20, 1e6, int), metavar="N", help="of the optimiser")
     add("--seed", type=_between(0, 2**31, int), default=0)
     return parser
@@ -143,5 +229,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRA_OF:
             raise
-        return _fail(f'this needs {error.name}; in the checkout, run: pip install ".[{_EXTRA_OF[error.name]}]"')
+        return _fail(
+            f'this needs {error.name}; in the checkout, run: pip install ".[{_EXTRA_OF[error.name]}]"'
+        )
     return status

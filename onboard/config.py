@@ -11,9 +11,8 @@ from charset_normalizer import from_bytes
 from msgspec import Meta, field, inspect
 
 from drivers.records import InputError
-from onboard.topics import DEFAULT_ENDPOINT
-
 from onboard.settings import DetectSettings, NavigationSettings, Section, Settings, SwathSettings
+from onboard.topics import DEFAULT_ENDPOINT
 
 Driver = Literal["omniscan450", "edgetech", "imagenex872", "deepvision", "zeromq"]
 _LARGEST_FILE_BYTES = 1 << 20
@@ -21,53 +20,115 @@ _LARGEST_FILE_BYTES = 1 << 20
 
 class SonarConfig(Section, frozen=True):
     driver: Annotated[Driver | None, Meta(description="The make of sonar. Needed by `run`.")] = None
-    port: Annotated[str | None, Meta(description="Omniscan: the device that looks to port, as `tcp://HOST:PORT`.")] = None
+    port: Annotated[
+        str | None, Meta(description="Omniscan: the device that looks to port, as `tcp://HOST:PORT`.")
+    ] = None
     starboard: Annotated[str | None, Meta(description="Omniscan: the device that looks to starboard.")] = None
-    address: Annotated[str | None, Meta(description="Every other driver: the device, or EdgeTech's command port.")] = None
-    data_address: Annotated[str | None, Meta(description="EdgeTech: the data port, if it is not the command port plus one.")] = None
-    range_m: Annotated[Annotated[float, Meta(ge=1, le=600)] | None, Meta(description="Slant range of one side. Needed unless the pings state it and the sonar is not commanded.")] = None
-    samples: Annotated[Annotated[int, Meta(ge=16, le=4000)] | None, Meta(description="Samples a side. Omniscan takes 200 to 1200 (default 1200); DeepVision defaults to 500.")] = None
-    gain: Annotated[Annotated[int, Meta(ge=0, le=100)] | None, Meta(description="Omniscan 0 to 7 (default automatic); Imagenex 0 to 100 (default 40).")] = None
-    frequency: Annotated[Literal["high", "low"], Meta(description="Which band of a dual-frequency sonar or log to search.")] = "high"
-    sound_speed_m_s: Annotated[float, Meta(ge=1300, le=1800, description="Sent to an Omniscan, and used where EdgeTech pings carry none.")] = 1500.0
-    listen_only: Annotated[bool, Meta(description="Send the sonar nothing: another program controls it.")] = False
-    autostart: Annotated[bool, Meta(description="Ping from start-up. If false, wait for a `start` request.")] = True
-    min_depth_m: Annotated[Annotated[float, Meta(ge=0, le=1000)] | None, Meta(description="Do not ping while navigation says that the vehicle is shallower.")] = None
-    dry_after_s: Annotated[float, Meta(ge=1, le=3600, description="Ping slowly after this long with no seabed in range.")] = 120.0
-    forward_m: Annotated[float, Meta(ge=-500, le=500, description="How far the transducers are ahead of the navigation reference.")] = 0.0
-    starboard_m: Annotated[float, Meta(ge=-100, le=100, description="How far their midpoint is to starboard of it.")] = 0.0
+    address: Annotated[
+        str | None, Meta(description="Every other driver: the device, or EdgeTech's command port.")
+    ] = None
+    data_address: Annotated[
+        str | None, Meta(description="EdgeTech: the data port, if it is not the command port plus one.")
+    ] = None
+    range_m: Annotated[
+        Annotated[float, Meta(ge=1, le=600)] | None,
+        Meta(
+            description="Slant range of one side. Needed unless the pings state it and the sonar is not commanded."
+        ),
+    ] = None
+    samples: Annotated[
+        Annotated[int, Meta(ge=16, le=4000)] | None,
+        Meta(
+            description="Samples a side. Omniscan takes 200 to 1200 (default 1200); DeepVision defaults to 500."
+        ),
+    ] = None
+    gain: Annotated[
+        Annotated[int, Meta(ge=0, le=100)] | None,
+        Meta(description="Omniscan 0 to 7 (default automatic); Imagenex 0 to 100 (default 40)."),
+    ] = None
+    frequency: Annotated[
+        Literal["high", "low"], Meta(description="Which band of a dual-frequency sonar or log to search.")
+    ] = "high"
+    sound_speed_m_s: Annotated[
+        float,
+        Meta(ge=1300, le=1800, description="Sent to an Omniscan, and used where EdgeTech pings carry none."),
+    ] = 1500.0
+    listen_only: Annotated[bool, Meta(description="Send the sonar nothing: another program controls it.")] = (
+        False
+    )
+    autostart: Annotated[
+        bool, Meta(description="Ping from start-up. If false, wait for a `start` request.")
+    ] = True
+    min_depth_m: Annotated[
+        Annotated[float, Meta(ge=0, le=1000)] | None,
+        Meta(description="Do not ping while navigation says that the vehicle is shallower."),
+    ] = None
+    dry_after_s: Annotated[
+        float, Meta(ge=1, le=3600, description="Ping slowly after this long with no seabed in range.")
+    ] = 120.0
+    forward_m: Annotated[
+        float,
+        Meta(ge=-500, le=500, description="How far the transducers are ahead of the navigation reference."),
+    ] = 0.0
+    starboard_m: Annotated[
+        float, Meta(ge=-100, le=100, description="How far their midpoint is to starboard of it.")
+    ] = 0.0
     yaw_deg: Annotated[float, Meta(ge=-180, le=180, description="How far they are turned clockwise.")] = 0.0
 
 
 class NavigationInput(Section, frozen=True):
     driver: Annotated[Literal["nmea", "mavlink", "zeromq"], Meta(description="The protocol.")]
-    address: Annotated[str, Meta(description="`serial:///dev/NAME?baud=RATE`, `udp://ADDRESS:PORT` to listen, `tcp://HOST:PORT`, or a ZeroMQ endpoint.")]
+    address: Annotated[
+        str,
+        Meta(
+            description="`serial:///dev/NAME?baud=RATE`, `udp://ADDRESS:PORT` to listen, `tcp://HOST:PORT`, or a ZeroMQ endpoint."
+        ),
+    ]
 
 
 class NavigationConfig(NavigationSettings, frozen=True):
-    inputs: Annotated[tuple[NavigationInput, ...], Meta(description="One `[[navigation.inputs]]` table for each source of poses.")] = ()
+    inputs: Annotated[
+        tuple[NavigationInput, ...],
+        Meta(description="One `[[navigation.inputs]]` table for each source of poses."),
+    ] = ()
 
 
 class BudgetConfig(Section, frozen=True):
     share: Annotated[
         Annotated[float, Meta(gt=0, le=1)] | None,
-        Meta(description="A tile's deadline, as a share of the time its pings took. `run` defaults to 0.25; `replay` to no deadline."),
+        Meta(
+            description="A tile's deadline, as a share of the time its pings took. `run` defaults to 0.25; `replay` to no deadline."
+        ),
     ] = None
 
 
 class PublishConfig(Section, frozen=True):
     endpoint: Annotated[str, Meta(description="Where messages are published.")] = DEFAULT_ENDPOINT
-    requests: Annotated[str | None, Meta(description="Where requests are answered. By default the next port up.")] = None
+    requests: Annotated[
+        str | None, Meta(description="Where requests are answered. By default the next port up.")
+    ] = None
     keys: Annotated[str | None, Meta(description="A folder from `sidewatch keys`. Turns on CURVE.")] = None
     insecure: Annotated[bool, Meta(description="Allow an address other than loopback without keys.")] = False
 
 
 class StorageConfig(Section, frozen=True):
-    directory: Annotated[str, Meta(min_length=1, description="Missions are kept here. A relative path starts from the working directory.")] = "mission-data"
+    directory: Annotated[
+        str,
+        Meta(
+            min_length=1,
+            description="Missions are kept here. A relative path starts from the working directory.",
+        ),
+    ] = "mission-data"
     record: Annotated[bool, Meta(description="Record raw pings and poses.")] = True
-    file_mb: Annotated[float, Meta(ge=0.1, le=100_000, description="Start a new recording file at this size.")] = 256.0
-    reserve_mb: Annotated[float, Meta(ge=0, description="Stop recording when less than this is free.")] = 500.0
-    mission_idle_s: Annotated[float, Meta(ge=1, description="A mission ends after this long without pings.")] = 21_600.0
+    file_mb: Annotated[
+        float, Meta(ge=0.1, le=100_000, description="Start a new recording file at this size.")
+    ] = 256.0
+    reserve_mb: Annotated[float, Meta(ge=0, description="Stop recording when less than this is free.")] = (
+        500.0
+    )
+    mission_idle_s: Annotated[
+        float, Meta(ge=1, description="A mission ends after this long without pings.")
+    ] = 21_600.0
 
 
 class Config(Section, frozen=True):
@@ -129,7 +190,9 @@ def _explain(error: msgspec.ValidationError) -> str:
     if "unknown field" in message:
         elsewhere = [name for name in keys if name.rpartition(".")[2] == named.rpartition(".")[2].lower()]
         close = difflib.get_close_matches(named.lower(), elsewhere or keys, 1, 0 if elsewhere else 0.6)
-        return f"{named} is not a setting; " + (f"did you mean {close[0]}?" if close else "see docs/configuration.md")
+        return f"{named} is not a setting; " + (
+            f"did you mean {close[0]}?" if close else "see docs/configuration.md"
+        )
     if "missing required" in message:
         return f"{named} is missing; set it to {allowed_values(keys[named].type)}"
     return f"{key} must be {allowed_values(keys[table].type)}" if table in keys else str(error)

@@ -14,22 +14,32 @@ class SwathSettings(Section, frozen=True):
         float, Meta(ge=2, le=30, description="New track in each tile. Shorter reports sooner and costs more.")
     ] = 6.7
     margin_m: Annotated[
-        float, Meta(ge=1, le=10, description="Track added at each end of a tile, for objects that straddle it.")
+        float,
+        Meta(ge=1, le=10, description="Track added at each end of a tile, for objects that straddle it."),
     ] = 1.9
 
 
 class NavigationSettings(Section, frozen=True):
-    nominal_speed_m_s: Annotated[float, Meta(ge=0.1, le=12, description="Speed assumed until navigation gives one.")] = 1.5
-    stale_s: Annotated[float, Meta(ge=0.5, le=120, description="Navigation older than this gives null positions.")] = 5.0
+    nominal_speed_m_s: Annotated[
+        float, Meta(ge=0.1, le=12, description="Speed assumed until navigation gives one.")
+    ] = 1.5
+    stale_s: Annotated[
+        float, Meta(ge=0.5, le=120, description="Navigation older than this gives null positions.")
+    ] = 5.0
     uncertainty_m: Annotated[
-        float, Meta(ge=0, le=1000, description="Standard deviation of a position that carries none of its own.")
+        float,
+        Meta(ge=0, le=1000, description="Standard deviation of a position that carries none of its own."),
     ] = 2.0
 
 
 class DetectSettings(Section, frozen=True):
-    min_score: Annotated[float, Meta(ge=0, le=1, description="Lowest score that is reported. 0 keeps every candidate.")] = 0.5
+    min_score: Annotated[
+        float, Meta(ge=0, le=1, description="Lowest score that is reported. 0 keeps every candidate.")
+    ] = 0.5
     verifier: Annotated[bool, Meta(description="Re-score candidates with the trained network.")] = True
-    weights: Annotated[str | None, Meta(description="A file from `sidewatch train`, in place of the shipped weights.")] = None
+    weights: Annotated[
+        str | None, Meta(description="A file from `sidewatch train`, in place of the shipped weights.")
+    ] = None
 
 
 class Settings(Section, frozen=True):

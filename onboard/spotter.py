@@ -55,13 +55,17 @@ class _Lane:
 class Spotter:
     """Follows one track: an unbroken series of sources on one clock."""
 
-    def __init__(self, settings: Settings, method: Method, track: str, watcher: TileWatcher | None = None) -> None:
+    def __init__(
+        self, settings: Settings, method: Method, track: str, watcher: TileWatcher | None = None
+    ) -> None:
         keep_freed_memory()
         self.effort = FULL_EFFORT
         self.unix_offset_s = 0.0
         self._settings, self._track, self._watcher = settings, track, watcher
         self._navigator = Navigator(settings.navigation)
-        self._lanes = {side: _Lane(SideStream(settings, self._navigator), Pipeline(method), Stitcher()) for side in SIDES}
+        self._lanes = {
+            side: _Lane(SideStream(settings, self._navigator), Pipeline(method), Stitcher()) for side in SIDES
+        }
         self._resets = 0
         self._pose_times_s: dict[object, float] = {}
 
@@ -141,7 +145,9 @@ class Spotter:
 
     def _sighting(self, side: Side, tile: Tile, finding: Finding) -> Sighting | None:
         lane, layout = self._lanes[side], tile.echoes.layout
-        altitude_m = altitude_at(lane.stream, finding.altitude_m, lane.stream.trail.time_at(finding.chip.along_m))
+        altitude_m = altitude_at(
+            lane.stream, finding.altitude_m, lane.stream.trail.time_at(finding.chip.along_m)
+        )
         stitched = lane.stitcher.add(finding, measure(finding, altitude_m, layout.is_ground_range))
         if stitched is None:
             return None
@@ -168,7 +174,9 @@ class Spotter:
             side=side,
             ping=ping,
             time=unix_time(clock_s, self.unix_offset_s),
-            slant_range_m=math.hypot(shape.slant_m, altitude_m or 0) if layout.is_ground_range else shape.slant_m,
+            slant_range_m=math.hypot(shape.slant_m, altitude_m or 0)
+            if layout.is_ground_range
+            else shape.slant_m,
             ground_range_m=shape.ground_m,
             place=place_of(shape, fix, layout.mount, side) if fix else None,
             length_m=shape.length_m,

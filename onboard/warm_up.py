@@ -24,7 +24,9 @@ def warm_up() -> None:
     for rows, start, width in ((slice(30, 38), 90, 5), (slice(110, 210), 70, 30)):
         samples[rows, start : start + width] *= 5
         samples[rows, start + width : start + 3 * width] *= 0.05
-    block = PingBlock.unscaled(Ping("port", 0.0, samples[0], 24.0, spacing_m=0.12), np.arange(len(samples)) / 10, samples)
+    block = PingBlock.unscaled(
+        Ping("port", 0.0, samples[0], 24.0, spacing_m=0.12), np.arange(len(samples)) / 10, samples
+    )
     detector = Detector(Settings(detect=DetectSettings(min_score=0.3)))
     detector.feed(block)
     detector.feed(SetEffort(0))

@@ -34,8 +34,18 @@ KINDS = {
     0: _Kind("HEARTBEAT", 50, struct.Struct("<9x"), ""),
     30: _Kind("ATTITUDE", 39, struct.Struct("<I8xf"), "time_boot_ms yaw"),
     32: _Kind("LOCAL_POSITION_NED", 185, struct.Struct("<I5f"), "time_boot_ms x y z vx vy"),
-    33: _Kind("GLOBAL_POSITION_INT", 104, struct.Struct("<I2i4xi2h2xH"), "time_boot_ms lat lon relative_alt vx vy hdg"),
-    132: _Kind("DISTANCE_SENSOR", 85, struct.Struct("<I3H2xB"), "time_boot_ms min_distance max_distance current_distance orientation"),
+    33: _Kind(
+        "GLOBAL_POSITION_INT",
+        104,
+        struct.Struct("<I2i4xi2h2xH"),
+        "time_boot_ms lat lon relative_alt vx vy hdg",
+    ),
+    132: _Kind(
+        "DISTANCE_SENSOR",
+        85,
+        struct.Struct("<I3H2xB"),
+        "time_boot_ms min_distance max_distance current_distance orientation",
+    ),
     173: _Kind("RANGEFINDER", 83, struct.Struct("<f"), "distance"),
 }
 
@@ -61,12 +71,16 @@ def pose_of(name: str, fields: Mapping[str, Any], time_s: float) -> Pose | None:
             )
         case "LOCAL_POSITION_NED":
             speed_m_s = math.hypot(fields.get("vx", 0), fields.get("vy", 0))
-            return Pose(time_s, easting_m=float(fields["y"]), northing_m=float(fields["x"]), speed_m_s=speed_m_s)
+            return Pose(
+                time_s, easting_m=float(fields["y"]), northing_m=float(fields["x"]), speed_m_s=speed_m_s
+            )
         case "ATTITUDE":
             return Pose(time_s, heading_deg=math.degrees(fields["yaw"]) % 360)
         case "DISTANCE_SENSOR":
             orientation = fields["orientation"]
-            looks_down = (orientation["type"] if isinstance(orientation, dict) else orientation) in _LOOKS_DOWN
+            looks_down = (
+                orientation["type"] if isinstance(orientation, dict) else orientation
+            ) in _LOOKS_DOWN
             if looks_down and fields["min_distance"] <= fields["current_distance"] <= fields["max_distance"]:
                 return Pose(time_s, altitude_m=fields["current_distance"] / 100)
         case "RANGEFINDER":
@@ -89,9 +103,18 @@ class MavlinkReceiver(Device):
             self._asked_s = now_s
             for wanted in (30, 32, 33, 132):
                 payload = struct.pack(
-                    "<7fH2B", wanted, _REQUESTED_INTERVAL_US, *[0] * 5, _SET_MESSAGE_INTERVAL, self._autopilot, _AUTOPILOT_COMPONENT
+                    "<7fH2B",
+                    wanted,
+                    _REQUESTED_INTERVAL_US,
+                    *[0] * 5,
+                    _SET_MESSAGE_INTERVAL,
+                    self._autopilot,
+                    _AUTOPILOT_COMPONENT,
                 )
-                body = bytes([len(payload), 0, 0, wanted, _OWN_SYSTEM, _OWN_COMPONENT, _COMMAND_LONG, 0, 0]) + payload
+                body = (
+                    bytes([len(payload), 0, 0, wanted, _OWN_SYSTEM, _OWN_COMPONENT, _COMMAND_LONG, 0, 0])
+                    + payload
+                )
                 link.write(b"\xfd" + body + checksum(body, _COMMAND_LONG_EXTRA))
         return 1.0
 
@@ -121,12 +144,16 @@ class MavlinkReceiver(Device):
             self._autopilot = system
         is_altitude = kind.name in ("DISTANCE_SENSOR", "RANGEFINDER")
         # Other vehicles share the network, and a gimbal has an attitude too.
-        if self._autopilot is not None and (system != self._autopilot or not (is_altitude or component == _AUTOPILOT_COMPONENT)):
+        if self._autopilot is not None and (
+            system != self._autopilot or not (is_altitude or component == _AUTOPILOT_COMPONENT)
+        ):
             return None
         values = kind.payload.unpack_from(payload.ljust(kind.payload.size, b"\0"))
         fields = dict(zip(kind.fields.split(), values, strict=True))
         # An echo sounder has its own clock.
-        pose = pose_of(kind.name, fields, math.nan if is_altitude else fields.get("time_boot_ms", math.nan) / 1000)
+        pose = pose_of(
+            kind.name, fields, math.nan if is_altitude else fields.get("time_boot_ms", math.nan) / 1000
+        )
         if pose and (pose.latitude is not None or pose.easting_m is not None):
             self._position_s = now_s
         return pose

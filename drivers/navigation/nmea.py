@@ -26,7 +26,11 @@ def _pose(message: Any, time_s: float) -> Pose:
     is_valid = getattr(message, "status", "A") == "A" and getattr(message, "posMode", "") != "N"
     if kind in ("GGA", "RMC", "GLL") and is_valid and getattr(message, "quality", 1) not in (0, ""):
         pose.latitude, pose.longitude = _number(message, "lat"), _number(message, "lon")
-    if kind in ("RMC", "VTG") and is_valid and (knots := _number(message, "spd" if kind == "RMC" else "sogn")) is not None:
+    if (
+        kind in ("RMC", "VTG")
+        and is_valid
+        and (knots := _number(message, "spd" if kind == "RMC" else "sogn")) is not None
+    ):
         pose.speed_m_s = knots * KNOT_M_S
     if kind == "HDT" or (kind == "THS" and getattr(message, "mi", "") != "V"):
         pose.heading_deg = _number(message, "headingT" if kind == "HDT" else "headt")
@@ -43,7 +47,9 @@ def poses_in(text: bytes, time_s: float, notes: Notes) -> list[Pose]:
     poses = []
     for found in _SENTENCE.finditer(text):
         if found[1] not in _USED:
-            notes.unused[f"NMEA {found[1].decode()} sentences" if len(notes.unused) < 64 else "other NMEA"] += 1
+            notes.unused[
+                f"NMEA {found[1].decode()} sentences" if len(notes.unused) < 64 else "other NMEA"
+            ] += 1
             continue
         try:
             message = NMEAReader.parse(found[0][:-2] + found[0][-2:].upper() + b"\r\n")

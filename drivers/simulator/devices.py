@@ -49,7 +49,9 @@ class SimulatedSonar:
             outlet.close()
 
     def _bytes(self, ping: Ping, range_m: float, count: int) -> np.ndarray:
-        self._full_scale = self._full_scale or 4 * float(PingBlock.of([ping]).amplitudes()[0, len(ping.samples) // 4 :].mean())
+        self._full_scale = self._full_scale or 4 * float(
+            PingBlock.of([ping]).amplitudes()[0, len(ping.samples) // 4 :].mean()
+        )
         return encoders.as_bytes(encoders.amplitudes_over(ping, range_m, count), self._full_scale or 1)
 
 
@@ -59,7 +61,9 @@ class SimulatedOmniscan(SimulatedSonar):
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {side: TcpOutlet(ports(10 * index)) for index, side in enumerate(SIDES)}
-        self.settings: dict[str, tuple[float, int, float]] = {}  # range, samples and period of each side that is on
+        self.settings: dict[
+            str, tuple[float, int, float]
+        ] = {}  # range, samples and period of each side that is on
         self._framers = {side: Framer(omniscan.FRAMING, Notes()) for side in self.outlets}
         self._due_s = dict.fromkeys(self.outlets, 0.0)
 
@@ -71,7 +75,9 @@ class SimulatedOmniscan(SimulatedSonar):
         for side, outlet in self.outlets.items():
             for frame in self._framers[side].packets(outlet.receive()):
                 if omniscan.message_of(frame, 0) == omniscan.PING_PARAMETERS:
-                    _, length_mm, period_ms, *_, samples, is_on = omniscan.PARAMETERS.unpack_from(frame, omniscan.HEADER.size)
+                    _, length_mm, period_ms, *_, samples, is_on = omniscan.PARAMETERS.unpack_from(
+                        frame, omniscan.HEADER.size
+                    )
                     self.settings[side] = (length_mm / 1000, samples, period_ms / 1000)
                     if not is_on:
                         del self.settings[side]
@@ -84,7 +90,9 @@ class SimulatedOmniscan(SimulatedSonar):
                 self._due_s[ping.side] = time_s + period_s * (period_s > 0.2)
                 amplitudes = encoders.amplitudes_over(ping, range_m, samples)
                 own_clock_s = time_s + 100 * SIDES.index(ping.side)
-                self.outlets[ping.side].send(encoders.omniscan_profile(amplitudes, range_m, ping.side, number, own_clock_s))
+                self.outlets[ping.side].send(
+                    encoders.omniscan_profile(amplitudes, range_m, ping.side, number, own_clock_s)
+                )
 
 
 class SimulatedEdgeTech(SimulatedSonar):
@@ -111,7 +119,9 @@ class SimulatedEdgeTech(SimulatedSonar):
             for ping in sweep.pings if self.values.get((edgetech.PINGING, subsystem)) else ():
                 range_m = self.values.get((edgetech.RANGE, subsystem), 0) / 1000 or ping.range_m
                 amplitudes = encoders.amplitudes_over(ping, range_m, len(ping.samples))
-                self.outlets["data_address"].send(encoders.jsf_message(amplitudes, range_m, ping.side, subsystem, Pose(1e9 + time_s)))
+                self.outlets["data_address"].send(
+                    encoders.jsf_message(amplitudes, range_m, ping.side, subsystem, Pose(1e9 + time_s))
+                )
 
 
 class SimulatedImagenex(SimulatedSonar):
@@ -134,7 +144,11 @@ class SimulatedImagenex(SimulatedSonar):
             request, self._rest = self._rest[: imagenex.REQUEST_BYTES], self._rest[imagenex.REQUEST_BYTES :]
             self.requests += 1
             pings = [ping for ping in self._sweep.pings if ping.side == SIDES[request[18] == 2]]
-            samples = self._bytes(pings[0], request[3], imagenex.SAMPLES) if pings else np.zeros(imagenex.SAMPLES, np.uint8)
+            samples = (
+                self._bytes(pings[0], request[3], imagenex.SAMPLES)
+                if pings
+                else np.zeros(imagenex.SAMPLES, np.uint8)
+            )
             self.outlets["address"].send(encoders.imagenex_reply(samples))
 
     def ping(self, sweep: Sweep, number: int, time_s: float) -> None:
@@ -166,8 +180,12 @@ class SimulatedDeepVision(SimulatedSonar):
     def ping(self, sweep: Sweep, number: int, time_s: float) -> None:
         if self.is_pinging:
             count = self.registers.get(deepvision.SAMPLE_COUNT, deepvision.DEFAULT_SAMPLES)
-            range_m = (self.registers.get(deepvision.SAMPLING, 0) >> 16) * deepvision.DECIMATION_STEP_M * count
-            sides: dict[str, np.ndarray] = {ping.side: self._bytes(ping, range_m or ping.range_m, count) for ping in sweep.pings}
+            range_m = (
+                (self.registers.get(deepvision.SAMPLING, 0) >> 16) * deepvision.DECIMATION_STEP_M * count
+            )
+            sides: dict[str, np.ndarray] = {
+                ping.side: self._bytes(ping, range_m or ping.range_m, count) for ping in sweep.pings
+            }
             self.outlets["address"].send(encoders.deepvision_packet(sides, number, time_s))
 
 
@@ -208,5 +226,12 @@ class SimulatedPublisher(SimulatedSonar):
 
 
 SONARS: dict[str, type[SimulatedSonar]] = {
-    sonar.driver: sonar for sonar in (SimulatedOmniscan, SimulatedEdgeTech, SimulatedImagenex, SimulatedDeepVision, SimulatedPublisher)
+    sonar.driver: sonar
+    for sonar in (
+        SimulatedOmniscan,
+        SimulatedEdgeTech,
+        SimulatedImagenex,
+        SimulatedDeepVision,
+        SimulatedPublisher,
+    )
 }

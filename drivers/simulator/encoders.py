@@ -32,7 +32,18 @@ def omniscan_profile(amplitudes: np.ndarray, range_m: float, side: str, number: 
     channel = SIDES.index(side)
     header = struct.pack(
         "<5I3H2B6f",
-        *(number, 0, round(range_m * 1000), round(time_s * 1000) % 2**32, 450_000, 0, len(amplitudes), 15_000, channel, 0),
+        *(
+            number,
+            0,
+            round(range_m * 1000),
+            round(time_s * 1000) % 2**32,
+            450_000,
+            0,
+            len(amplitudes),
+            15_000,
+            channel,
+            0,
+        ),
         *(1e-4, 1, most_db, least_db, 90 if channel else -90, 0),
     )
     samples = ((decibels - least_db) * (65535 / (most_db - least_db)) + 0.5).astype("<u2")
@@ -78,7 +89,12 @@ def imagenex_reply(samples: np.ndarray) -> bytes:
 def deepvision_packet(sides: dict[str, np.ndarray], number: int, time_s: float) -> bytes:
     samples = np.column_stack([sides[side] for side in SIDES if side in sides]).tobytes()
     present = sum(1 << SIDES.index(side) for side in sides)
-    body = deepvision.PACKET_HEADER.pack(b"\xfe\x05", len(samples) + 4, 0x11, number % 256, present, round(time_s * 1000) % 65536) + samples
+    body = (
+        deepvision.PACKET_HEADER.pack(
+            b"\xfe\x05", len(samples) + 4, 0x11, number % 256, present, round(time_s * 1000) % 65536
+        )
+        + samples
+    )
     return body + bytes([sum(body) % 256])
 
 
@@ -97,7 +113,9 @@ def nmea_sentences(pose: Pose) -> list[bytes]:
         time = datetime.fromtimestamp(pose.time_s, UTC)
         knots = "" if pose.speed_m_s is None else f"{pose.speed_m_s / KNOT_M_S:.2f}"
         position = f"{_angle(pose.latitude, 2, 'NS')},{_angle(pose.longitude, 3, 'EW')}"
-        bodies.append(f"GPRMC,{time:%H%M%S}.{time.microsecond // 10_000:02d},A,{position},{knots},,{time:%d%m%y},,,E")
+        bodies.append(
+            f"GPRMC,{time:%H%M%S}.{time.microsecond // 10_000:02d},A,{position},{knots},,{time:%d%m%y},,,E"
+        )
     if pose.heading_deg is not None:
         bodies.append(f"HEHDT,{pose.heading_deg:.2f},T")
     if pose.altitude_m is not None:

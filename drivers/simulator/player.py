@@ -34,7 +34,12 @@ class Player:
         keys: dict[str, object] = {"driver": self.sonar.driver, **self.sonar.addresses(), "range_m": range_m}
         lines = ["[sonar]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
         if self.navigation:
-            lines += ["", "[[navigation.inputs]]", 'driver = "nmea"', f'address = "{self.navigation.address}"']
+            lines += [
+                "",
+                "[[navigation.inputs]]",
+                'driver = "nmea"',
+                f'address = "{self.navigation.address}"',
+            ]
         return "\n".join(lines) + "\n"
 
     def idle(self, until_s: float) -> None:
@@ -58,10 +63,16 @@ class Player:
             self.idle(started_s + elapsed_s)
             if self.stopping.is_set():
                 return
-            pose = replace(sweep.pose, time_s=elapsed_s, speed_m_s=sweep.pose.speed_m_s and sweep.pose.speed_m_s * speed)
+            pose = replace(
+                sweep.pose, time_s=elapsed_s, speed_m_s=sweep.pose.speed_m_s and sweep.pose.speed_m_s * speed
+            )
             if self.navigation:
                 self.navigation.send(b"".join(nmea_sentences(replace(pose, time_s=time.time()))))
-            self.sonar.ping(Sweep(pose, [replace(ping, time_s=elapsed_s) for ping in sweep.pings]), self.sweeps_played, elapsed_s)
+            self.sonar.ping(
+                Sweep(pose, [replace(ping, time_s=elapsed_s) for ping in sweep.pings]),
+                self.sweeps_played,
+                elapsed_s,
+            )
             self.sweeps_played += 1
 
     def close(self) -> None:

@@ -108,8 +108,12 @@ class Scene:
                 continue
             near = (np.abs(east_m - item.east_m) < reach_m) & (np.abs(north_m - item.north_m) < reach_m)
             rise_m = item.heights_m(east_m[near], north_m[near])
-            base_m = self.bed_heights_m(np.array([item.east_m]), np.array([item.north_m])) * (self.bed == "slope")
-            heights_m[near] = np.where(rise_m > 0, np.maximum(heights_m[near], base_m + rise_m), heights_m[near])
+            base_m = self.bed_heights_m(np.array([item.east_m]), np.array([item.north_m])) * (
+                self.bed == "slope"
+            )
+            heights_m[near] = np.where(
+                rise_m > 0, np.maximum(heights_m[near], base_m + rise_m), heights_m[near]
+            )
             reflectivity[near] = np.where(rise_m > 0, item.reflectivity, reflectivity[near])
             is_object[near] |= rise_m > 0
         return heights_m, reflectivity, is_object

@@ -12,7 +12,17 @@ from drivers.device import Device, SonarSetup
 from drivers.framing import READ_BYTES, Framer, Framing, byte_sum
 from drivers.links import Address, Link, SerialLink
 from drivers.reading import Notes, ReadOptions
-from drivers.records import MAX_RANGE_M, MAX_SAMPLES, MIN_SAMPLES, SIDES, Ping, PingBlock, Pose, PoseBlock, Record
+from drivers.records import (
+    MAX_RANGE_M,
+    MAX_SAMPLES,
+    MIN_SAMPLES,
+    SIDES,
+    Ping,
+    PingBlock,
+    Pose,
+    PoseBlock,
+    Record,
+)
 
 RESET, PULSE, PERIODS, SAMPLING, SAMPLE_COUNT, START = 0xAB, 0x11, 0x12, 0x21, 0x25, 0x01
 DECIMATION_STEP_M = 0.1781303e-3
@@ -34,7 +44,9 @@ def recognises(head: bytes) -> bool:
     if len(head) < _FILE_HEADER.size:
         return False
     version, sample_m, rate_hz, count, left, right = _FILE_HEADER.unpack_from(head)
-    is_sane = MIN_SAMPLES <= count <= MAX_SAMPLES and 0 < sample_m * count <= MAX_RANGE_M and 0 <= rate_hz < 1000
+    is_sane = (
+        MIN_SAMPLES <= count <= MAX_SAMPLES and 0 < sample_m * count <= MAX_RANGE_M and 0 <= rate_hz < 1000
+    )
     return version == 1 and is_sane and left + right in (1, 2) and max(left, right) == 1
 
 
@@ -54,7 +66,11 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
         pings = np.dtype([*_FILE_POSE, *((side, "u1", count) for side in sides)])
         # One open-source logger leaves out the header's padding and writes starboard first.
         fixes = [_looks_like_fix(head, start) for start in (_FILE_HEADER.size, _FILE_HEADER.size + 2)]
-        is_unpadded = fixes[0] if fixes[0] != fixes[1] else (path.stat().st_size - _FILE_HEADER.size) % pings.itemsize == 0
+        is_unpadded = (
+            fixes[0]
+            if fixes[0] != fixes[1]
+            else (path.stat().st_size - _FILE_HEADER.size) % pings.itemsize == 0
+        )
         if is_unpadded:
             notes.assume("the header is unpadded, so starboard is taken to come first")
             pings = np.dtype([*_FILE_POSE, *((side, "u1", count) for side in reversed(sides))])
@@ -70,11 +86,16 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
             times_s = np.arange(first, first + len(rows)) / (rate_hz or 750 / (sample_m * count))
             first += len(rows)
             with np.errstate(all="ignore"):
-                columns = {name: np.degrees(rows[name], dtype=float) for name in ("latitude", "longitude", "heading_deg")}
+                columns = {
+                    name: np.degrees(rows[name], dtype=float)
+                    for name in ("latitude", "longitude", "heading_deg")
+                }
                 speeds = np.where(rows["speed_m_s"] > 0, rows["speed_m_s"].astype(float), np.nan)
             yield PoseBlock({"time_s": times_s, "speed_m_s": speeds} | columns)
             for side in sides:
-                yield PingBlock.unscaled(Ping(side, float(times_s[0]), rows[side][0], sample_m * count), times_s, rows[side])
+                yield PingBlock.unscaled(
+                    Ping(side, float(times_s[0]), rows[side][0], sample_m * count), times_s, rows[side]
+                )
             if options.skim:
                 break
 
@@ -105,7 +126,12 @@ def _packet_size(buffer: bytes, start: int) -> int:
     return size + 6 if mark == 0x11 and sides & 3 and MIN_SAMPLES <= size - 4 <= 2 * MOST_SAMPLES else 0
 
 
-FRAMING = Framing(b"\xfe\x05", PACKET_HEADER.size, _packet_size, lambda buffer, start, end: byte_sum(buffer, start, end - 1) % 256 == buffer[end - 1])
+FRAMING = Framing(
+    b"\xfe\x05",
+    PACKET_HEADER.size,
+    _packet_size,
+    lambda buffer, start, end: byte_sum(buffer, start, end - 1) % 256 == buffer[end - 1],
+)
 
 
 class DeepVision(Device):
@@ -143,5 +169,12 @@ class DeepVision(Device):
             samples = np.frombuffer(packet[PACKET_HEADER.size : -1], np.uint8)
             for index, side in enumerate(sides):
                 own = samples[index :: len(sides)]
-                pings.append(Ping(side, time_s, own, self._sample_m * len(own) if self._sample_m else self._setup.range_m))
+                pings.append(
+                    Ping(
+                        side,
+                        time_s,
+                        own,
+                        self._sample_m * len(own) if self._sample_m else self._setup.range_m,
+                    )
+                )
         return pings

@@ -69,7 +69,10 @@ class EdgeTech(Device):
     def stop(self, link: Link) -> None:
         self._is_unanswered = False
         for subsystem in self._subsystems:
-            link.write(b"".join(command(OUTPUT, 0, subsystem, channel) for channel in (0, 1)) + command(PINGING, 0, subsystem))
+            link.write(
+                b"".join(command(OUTPUT, 0, subsystem, channel) for channel in (0, 1))
+                + command(PINGING, 0, subsystem)
+            )
 
     def prompt(self, link: Link, now_s: float) -> float:
         """A single-frequency sonar has only the low subsystem, and says so by silence."""

@@ -13,7 +13,16 @@ from drivers.reading import Notes, ReadOptions
 from drivers.records import MAX_SAMPLES, InputError, Ping, Pose, Record, Side
 
 MARKER = b"\xc0\xde\xab\x21"
-TIME_MS, EASTING, NORTHING, HEADING, SPEED, DEPTH, SAMPLE_COUNT, _END = 0x81, 0x82, 0x83, 0x84, 0x85, 0x87, 0xA0, 0x21
+TIME_MS, EASTING, NORTHING, HEADING, SPEED, DEPTH, SAMPLE_COUNT, _END = (
+    0x81,
+    0x82,
+    0x83,
+    0x84,
+    0x85,
+    0x87,
+    0xA0,
+    0x21,
+)
 EARTH_RADIUS_M, FLATTENING_FACTOR = 6_378_388.0, 1.0067642927
 SAMPLE_M = 0.0188
 _BEAMS: dict[Side, str] = {"port": "b002.son", "starboard": "b003.son"}
@@ -49,7 +58,11 @@ class _Headers:
 
     def size(self, buffer: bytes, start: int) -> int:
         header = self.values(buffer, start)
-        return header[1] + header[0][SAMPLE_COUNT] if header and 0 < header[0][SAMPLE_COUNT] <= MAX_SAMPLES else 0
+        return (
+            header[1] + header[0][SAMPLE_COUNT]
+            if header and 0 < header[0][SAMPLE_COUNT] <= MAX_SAMPLES
+            else 0
+        )
 
 
 def _pose(values: dict[int, int], time_s: float) -> Pose:
@@ -63,26 +76,46 @@ def _pose(values: dict[int, int], time_s: float) -> Pose:
     return pose
 
 
-def _beam(path: Path, side: Side, start_s: int, options: ReadOptions, notes: Notes) -> Iterator[tuple[Ping, dict[int, int]]]:
+def _beam(
+    path: Path, side: Side, start_s: int, options: ReadOptions, notes: Notes
+) -> Iterator[tuple[Ping, dict[int, int]]]:
     headers, sample_m = _Headers(), None
     for packet in file_packets(path, Framing(MARKER, _LONGEST_HEADER, headers.size), options, notes):
         if header := headers.values(packet, 0):
             values, size = header
             count = values[SAMPLE_COUNT]
             sample_m = sample_m or (options.range_m / count if options.range_m else SAMPLE_M)
-            yield Ping(side, start_s + values[TIME_MS] / 1000, np.frombuffer(packet, np.uint8, count, size), sample_m * count), values
+            yield (
+                Ping(
+                    side,
+                    start_s + values[TIME_MS] / 1000,
+                    np.frombuffer(packet, np.uint8, count, size),
+                    sample_m * count,
+                ),
+                values,
+            )
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
     notes.sonar = "Humminbird"
     if options.range_m is None:
-        notes.assume(f"the range is not stored: samples are taken as {100 * SAMPLE_M:g} cm apart; set it with --range")
+        notes.assume(
+            f"the range is not stored: samples are taken as {100 * SAMPLE_M:g} cm apart; set it with --range"
+        )
     (start_s,) = struct.unpack_from(">I", path.read_bytes(), 20)
-    folders = [folder for folder in path.parent.iterdir() if folder.name.lower() == path.stem.lower() and folder.is_dir()]
+    folders = [
+        folder
+        for folder in path.parent.iterdir()
+        if folder.name.lower() == path.stem.lower() and folder.is_dir()
+    ]
     files = {file.name.lower(): file for folder in folders for file in folder.iterdir()}
-    beams = [_beam(files[name], side, start_s, options, notes) for side, name in _BEAMS.items() if name in files]
+    beams = [
+        _beam(files[name], side, start_s, options, notes) for side, name in _BEAMS.items() if name in files
+    ]
     if not beams:
-        raise InputError(f"its pings should be in {path.stem}/B002.SON and B003.SON beside it, and neither is there")
+        raise InputError(
+            f"its pings should be in {path.stem}/B002.SON and B003.SON beside it, and neither is there"
+        )
     posed_s = math.nan
     for ping, values in heapq.merge(*beams, key=lambda item: item[0].time_s):
         if ping.time_s != posed_s:

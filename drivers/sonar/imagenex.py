@@ -18,7 +18,19 @@ from drivers.records import SIDES, Ping, Pose, Record, Side
 
 SAMPLES = 1000
 RECORD_BYTES, REPLY_BYTES, REPLY_HEADER_BYTES, REQUEST_BYTES = 4096, 1013, 12, 27
-PERIODS_MS = {10: 57, 20: 57, 30: 63, 40: 76, 50: 90, 60: 102, 80: 129, 100: 156, 125: 190, 150: 223, 200: 290}
+PERIODS_MS = {
+    10: 57,
+    20: 57,
+    30: 63,
+    40: 76,
+    50: 90,
+    60: 102,
+    80: 129,
+    100: 156,
+    125: 190,
+    150: 223,
+    200: 290,
+}
 LONGEST_HIGH_FREQUENCY_M = 50
 _FIRST_RANGE_INDEX = 5
 _DEFAULT_GAIN, _EVEN_BALANCE = 40, 30
@@ -52,7 +64,13 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
     for record in file_packets(path, Framing(b"872", 12, _record_size), options, notes):
         try:
             hours, minutes, seconds = map(int, record[31:39].split(b":"))
-            time_s = _midnight_s(record[19:30]) + 3600 * hours + 60 * minutes + seconds + float(record[40:44].strip(b"\0"))
+            time_s = (
+                _midnight_s(record[19:30])
+                + 3600 * hours
+                + 60 * minutes
+                + seconds
+                + float(record[40:44].strip(b"\0"))
+            )
             range_m = record[71] or dict(enumerate(PERIODS_MS, _FIRST_RANGE_INDEX))[record[46]]
         except (ValueError, KeyError):
             notes.damage["pings with an unreadable time or range"] += 1
@@ -116,7 +134,14 @@ class Imagenex(Device):
         if len(reply) == REPLY_BYTES and quiet_s > _QUIET_S:
             self._signature = bytes((reply[0], reply[2], reply[-1]))
         starts = range(len(reply) - REPLY_BYTES + 1)
-        start = next((at for at in starts if bytes((reply[at], reply[at + 2], reply[at + REPLY_BYTES - 1])) == self._signature), None)
+        start = next(
+            (
+                at
+                for at in starts
+                if bytes((reply[at], reply[at + 2], reply[at + REPLY_BYTES - 1])) == self._signature
+            ),
+            None,
+        )
         if start is None and quiet_s < (_QUIET_S if starts else _UNANSWERED_S):
             return []
         side, self._awaited = self._awaited, None

@@ -19,7 +19,9 @@ SONAR_DATA, OLD_SONAR_DATA, NMEA, ATTITUDE, SITUATION = 80, 82, 2002, 2020, 2091
 LOW_FREQUENCY, HIGH_FREQUENCY = 20, 21
 SIDE_SCAN_SUBSYSTEMS = (20, 21, 22)
 DATA_HEADER_BYTES, _OLD_DATA_HEADER_BYTES = 240, 80
-POSITION_VALID, SPEED_VALID, HEADING_VALID, ALTITUDE_VALID, DEPTH_VALID, INTERPOLATED = (1 << bit for bit in (0, 2, 3, 6, 9, 13))
+POSITION_VALID, SPEED_VALID, HEADING_VALID, ALTITUDE_VALID, DEPTH_VALID, INTERPOLATED = (
+    1 << bit for bit in (0, 2, 3, 6, 9, 13)
+)
 MINUTES_OF_ARC, UNITS_A_DEGREE = 2, 600_000
 _METRES_A_UNIT = {1: 0.001, 3: 0.1, 4: 0.01}
 _LARGEST_MESSAGE = 1 << 21
@@ -35,7 +37,11 @@ _SITUATION = struct.Struct("<12xI12xddff4xff12xf")
 def _message_size(buffer: bytes, start: int) -> int:
     _, protocol, kind, command, _, _, size = HEADER.unpack_from(buffer, start)
     largest = _LARGEST_MESSAGE if kind < NMEA else _LARGEST_SENSOR_MESSAGE
-    return HEADER.size + size if 0 <= size <= largest and protocol < 64 and command < 16 and 0 < kind < 10_000 else 0
+    return (
+        HEADER.size + size
+        if 0 <= size <= largest and protocol < 64 and command < 16 and 0 < kind < 10_000
+        else 0
+    )
 
 
 FRAMING = Framing(MARKER, HEADER.size, _message_size)
@@ -73,8 +79,14 @@ class JsfParser:
             _, _, kind, _, subsystem, channel, _ = HEADER.unpack_from(buffer, start)
             body = memoryview(buffer)[start + HEADER.size : end]
             try:
-                if kind in (SONAR_DATA, OLD_SONAR_DATA) and subsystem in SIDE_SCAN_SUBSYSTEMS and channel < len(SIDES):
-                    records = self._data(body, channel) if kind == SONAR_DATA else self._old_data(body, channel)
+                if (
+                    kind in (SONAR_DATA, OLD_SONAR_DATA)
+                    and subsystem in SIDE_SCAN_SUBSYSTEMS
+                    and channel < len(SIDES)
+                ):
+                    records = (
+                        self._data(body, channel) if kind == SONAR_DATA else self._old_data(body, channel)
+                    )
                     self._subsystems.add(subsystem)
                     found += [(subsystem, record) for record in records]
                 elif kind in (NMEA, ATTITUDE, SITUATION):
@@ -82,16 +94,35 @@ class JsfParser:
                 else:
                     self._notes.unused[f"messages of type {kind}"] += 1
             except (struct.error, ValueError):
-                self._notes.damage[f"messages of type {kind} that are malformed or in an unknown sample format"] += 1
-        if self._early is not None and not is_last and 0 < sum(isinstance(record, Ping) for _, record in found) < _PINGS_TO_CHOOSE:
+                self._notes.damage[
+                    f"messages of type {kind} that are malformed or in an unknown sample format"
+                ] += 1
+        if (
+            self._early is not None
+            and not is_last
+            and 0 < sum(isinstance(record, Ping) for _, record in found) < _PINGS_TO_CHOOSE
+        ):
             found[:] = found[-16 * _PINGS_TO_CHOOSE :]
             return []
         self._early = None if self._subsystems else []
         chosen = self._choose(self._subsystems, default=0)
-        self._notes.channels = [f"subsystem {number} ({'used' if number == chosen else 'not used'})" for number in sorted(self._subsystems)]
+        self._notes.channels = [
+            f"subsystem {number} ({'used' if number == chosen else 'not used'})"
+            for number in sorted(self._subsystems)
+        ]
         return [record for subsystem, record in found if subsystem in (0, chosen)]
 
-    def _ping(self, data: memoryview, channel: int, time_s: float, kind: int, count: int, first: int, sample_m: float, weight: int) -> Ping:
+    def _ping(
+        self,
+        data: memoryview,
+        channel: int,
+        time_s: float,
+        kind: int,
+        count: int,
+        first: int,
+        sample_m: float,
+        weight: int,
+    ) -> Ping:
         is_complex = kind in _COMPLEX_FORMATS
         if not 0 <= kind <= 9 or len(data) != 2 * count * (1 + is_complex):
             raise ValueError("the samples do not fill the message")
@@ -99,7 +130,9 @@ class JsfParser:
         if is_complex:
             samples = np.abs(samples.astype(np.float32).view(np.complex64))
         scale = 2.0**-weight if abs(weight) <= _LARGEST_WEIGHT else 1.0
-        return Ping(SIDES[channel], time_s, samples, (first + count) * sample_m, first * sample_m, scale=scale)
+        return Ping(
+            SIDES[channel], time_s, samples, (first + count) * sample_m, first * sample_m, scale=scale
+        )
 
     def _data(self, body: memoryview, channel: int) -> list[Ping | Pose]:
         (
@@ -111,7 +144,16 @@ class JsfParser:
         time_s = seconds + day_ms % 1000 / 1000 if seconds else _day_s(year, day) + day_ms / 1000
         sound_speed = sound_speed if 1300 < sound_speed < 1800 else self._sound_speed_m_s
         count += (high_bits & 0xF00) << 8
-        ping = self._ping(body[DATA_HEADER_BYTES:], channel, time_s, kind, count, first, interval_ns * 1e-9 * sound_speed / 2, weight)
+        ping = self._ping(
+            body[DATA_HEADER_BYTES:],
+            channel,
+            time_s,
+            kind,
+            count,
+            first,
+            interval_ns * 1e-9 * sound_speed / 2,
+            weight,
+        )
         pose = Pose(time_s)
         if validity & POSITION_VALID and (x or y):
             self._has_position = True
@@ -130,7 +172,11 @@ class JsfParser:
     def _old_data(self, body: memoryview, channel: int) -> list[Ping | Pose]:
         _, count, interval_ns, first, weight, kind, day_ms, year, day = _OLD_DATA.unpack_from(body)
         time_s, sample_m = _day_s(year, day) + day_ms / 1000, interval_ns * 1e-9 * self._sound_speed_m_s / 2
-        return [self._ping(body[_OLD_DATA_HEADER_BYTES:], channel, time_s, int(kind == 1), count, first, sample_m, weight)]
+        return [
+            self._ping(
+                body[_OLD_DATA_HEADER_BYTES:], channel, time_s, int(kind == 1), count, first, sample_m, weight
+            )
+        ]
 
     def _sensor(self, kind: int, body: memoryview) -> list[Pose]:
         """Sensor messages supply only what the pings' own headers lack."""
@@ -142,7 +188,9 @@ class JsfParser:
             heading, validity = struct.unpack_from("<Hi", body, 34)
             poses = [Pose(time_s, heading_deg=heading / 100 if validity & 1 << 9 else None)]
         else:
-            validity, latitude, longitude, depth_m, altitude_m, *velocity, heading_deg = _SITUATION.unpack_from(body)
+            validity, latitude, longitude, depth_m, altitude_m, *velocity, heading_deg = (
+                _SITUATION.unpack_from(body)
+            )
             values = {
                 "longitude": (1, longitude),
                 "latitude": (2, latitude),
@@ -151,7 +199,9 @@ class JsfParser:
                 "speed_m_s": (6, math.hypot(*velocity)),
                 "heading_deg": (10, heading_deg),
             }
-            poses = [Pose(time_s, **{name: value for name, (bit, value) in values.items() if validity >> bit & 1})]
+            poses = [
+                Pose(time_s, **{name: value for name, (bit, value) in values.items() if validity >> bit & 1})
+            ]
         for pose in poses:
             if self._has_position:
                 pose.latitude = pose.longitude = None

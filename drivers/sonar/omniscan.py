@@ -53,7 +53,16 @@ def ping_parameters(setup: SonarSetup, is_on: bool, is_slow: bool = False) -> by
     gain = _AUTOMATIC_GAIN if setup.gain is None else setup.gain
     period_ms = _SLOW_PING_MS if is_slow else _PING_MS
     payload = PARAMETERS.pack(
-        0, round(setup.range_m * 1000), period_ms, 0, 0, _PULSE_SHARE, _FILTER_SHARE, gain, setup.samples or MOST_SAMPLES, is_on
+        0,
+        round(setup.range_m * 1000),
+        period_ms,
+        0,
+        0,
+        _PULSE_SHARE,
+        _FILTER_SHARE,
+        gain,
+        setup.samples or MOST_SAMPLES,
+        is_on,
     )
     return frame(PING_PARAMETERS, payload)
 
@@ -67,12 +76,18 @@ class Profile(NamedTuple):
 def profile_of(buffer: bytes, start: int, end: int, side: Side) -> Profile | None:
     """The frame's ping, on the device's clock. Its samples are dB between limits that each ping sets."""
     payload = start + HEADER.size
-    start_mm, length_mm, time_ms, count, channel, most_db, least_db, transducer_deg = PROFILE_HEADER.unpack_from(buffer, payload)
+    start_mm, length_mm, time_ms, count, channel, most_db, least_db, transducer_deg = (
+        PROFILE_HEADER.unpack_from(buffer, payload)
+    )
     if payload + PROFILE_HEADER.size + 2 * count > end - 2:
         return None
     samples = np.frombuffer(buffer, _SAMPLE, count, payload + PROFILE_HEADER.size)
     range_m, scale = (start_mm + length_mm) / 1000, (most_db - least_db) / _FULL_SCALE
-    return Profile(Ping(side, time_ms / 1000, samples, range_m, start_mm / 1000, "decibel", scale, least_db), channel, transducer_deg)
+    return Profile(
+        Ping(side, time_ms / 1000, samples, range_m, start_mm / 1000, "decibel", scale, least_db),
+        channel,
+        transducer_deg,
+    )
 
 
 def message_of(buffer: bytes, start: int) -> int:
@@ -102,5 +117,6 @@ class Omniscan(Device):
         return [
             profile.ping
             for start, end in spans
-            if message_of(buffer, start) == PROFILE and (profile := profile_of(buffer, start, end, self._side))
+            if message_of(buffer, start) == PROFILE
+            and (profile := profile_of(buffer, start, end, self._side))
         ]

@@ -22,7 +22,10 @@ def recognises(head: bytes) -> bool:
 
 
 def _abeam(angle_deg: float, tolerance_deg: float) -> Side | None:
-    return next((side for abeam_deg, side in _ABEAM_DEG.items() if abs(angle_deg % 360 - abeam_deg) <= tolerance_deg), None)
+    return next(
+        (side for abeam_deg, side in _ABEAM_DEG.items() if abs(angle_deg % 360 - abeam_deg) <= tolerance_deg),
+        None,
+    )
 
 
 class _Log:
@@ -36,7 +39,10 @@ class _Log:
         if not self._offsets_s and "timestamp" in fields:
             start = datetime.fromisoformat(fields["timestamp"])
             self._now_s = start.replace(tzinfo=start.tzinfo or UTC).timestamp()
-        angles = [(device.get("options") or {}).get("transducer_deg", 0) for device in fields.get("session_devices") or ()]
+        angles = [
+            (device.get("options") or {}).get("transducer_deg", 0)
+            for device in fields.get("session_devices") or ()
+        ]
         self._declared = [side for angle in angles if (side := _abeam(float(angle), 45))]
 
     def pose(self, fields: dict[str, Any]) -> Pose | None:
@@ -46,7 +52,11 @@ class _Log:
     def place(self, profile: omniscan.Profile, source: int) -> None:
         """Give the ping its side, and move it from its device's clock to the log's."""
         ping = profile.ping
-        side = _abeam(profile.transducer_deg, 1) or (self._declared[0] if len(self._declared) == 1 else None) or self._options.side
+        side = (
+            _abeam(profile.transducer_deg, 1)
+            or (self._declared[0] if len(self._declared) == 1 else None)
+            or self._options.side
+        )
         side = side or (SIDES[profile.channel] if profile.channel < 2 else _abeam(profile.transducer_deg, 45))
         if side is None and source not in (1, 2):
             raise InputError("its pings do not say which side they look to; say so with --side")

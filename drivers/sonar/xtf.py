@@ -145,7 +145,9 @@ class _Decoder:
             ranges_m = headers["slant_range_m"]
             ranges_m = np.where(ranges_m > 0, ranges_m, headers["duration_s"] * SOUND_SPEED_M_S / 2)
             is_ground = self._infos["correction"][channels] == xtf.ALREADY_GROUND_RANGE
-            ranges_m = np.where(is_ground & (headers["ground_range_m"] > 0), headers["ground_range_m"], ranges_m)
+            ranges_m = np.where(
+                is_ground & (headers["ground_range_m"] > 0), headers["ground_range_m"], ranges_m
+            )
             columns = (packets, channels, offsets, samples, ranges_m, headers["weight"])
             found.append([column[fits] for column in columns])
             if self._is_padded:

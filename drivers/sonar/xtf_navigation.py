@@ -89,9 +89,7 @@ class XtfNavigation:
             return {"latitude": y, "longitude": x}
         return {"easting_m": x, "northing_m": y}
 
-    def _headings(
-        self, headers: np.ndarray, x: np.ndarray, y: np.ndarray, has_fix: np.ndarray
-    ) -> np.ndarray:
+    def _headings(self, headers: np.ndarray, x: np.ndarray, y: np.ndarray, has_fix: np.ndarray) -> np.ndarray:
         headings = headers["heading_deg"].astype(np.float64)
         if not self._has_heading and not headings.any():
             headings = headers["ship_heading_deg"].astype(np.float64)

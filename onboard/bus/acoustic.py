@@ -83,5 +83,10 @@ def decode_contact(data: bytes) -> dict[str, Any]:
     }
     for frame, (unit, *names) in _UNITS.items():
         for name, axis in zip(names, "xy", strict=True):
-            contact[name] = round((codes[axis] - _POSITION_ZERO) * unit, 7) if frame == codes["frame"] else None
-    return contact | {name: round(_SMALLEST_M * _SIZE_STEP ** (codes[name] - 1), 3) if codes[name] else None for name in _SIZES}
+            contact[name] = (
+                round((codes[axis] - _POSITION_ZERO) * unit, 7) if frame == codes["frame"] else None
+            )
+    return contact | {
+        name: round(_SMALLEST_M * _SIZE_STEP ** (codes[name] - 1), 3) if codes[name] else None
+        for name in _SIZES
+    }

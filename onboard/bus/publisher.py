@@ -11,9 +11,9 @@ import zmq
 
 from drivers.records import InputError
 from onboard.bus import security
-from onboard.topics import CHIP, COVERAGE, DETECTION, SCHEMA_VERSION, TOPICS, requests_endpoint
 from onboard.config import PublishConfig
 from onboard.messages import Contact, ContactChip, Coverage, Message
+from onboard.topics import CHIP, COVERAGE, DETECTION, SCHEMA_VERSION, TOPICS, requests_endpoint
 
 Fields = dict[str, Any]
 Handlers = Mapping[str, Callable[[], Fields]]
@@ -51,10 +51,14 @@ class Publisher:
         self._authenticator = None
         try:
             if config.keys:
-                self._authenticator = security.guard(self._context, [self._out, self._requests], Path(config.keys))
+                self._authenticator = security.guard(
+                    self._context, [self._out, self._requests], Path(config.keys)
+                )
             self.endpoint = _bind(self._out, config.endpoint, config)
             try:
-                self.requests = _bind(self._requests, config.requests or requests_endpoint(self.endpoint), config)
+                self.requests = _bind(
+                    self._requests, config.requests or requests_endpoint(self.endpoint), config
+                )
             except InputError:
                 if config.requests:
                     raise
@@ -69,7 +73,10 @@ class Publisher:
 
     def send(self, topic: str, fields: Fields) -> None:
         self.sequences[topic] += 1
-        frames = (topic.encode(), msgspec.msgpack.encode(self._envelope() | {"sequence": self.sequences[topic]} | fields))
+        frames = (
+            topic.encode(),
+            msgspec.msgpack.encode(self._envelope() | {"sequence": self.sequences[topic]} | fields),
+        )
         try:
             self._out.send_multipart(frames)
         except zmq.Again:

@@ -15,7 +15,11 @@ def is_local(endpoint: str) -> bool:
     scheme, _, address = endpoint.partition("://")
     host = address.rpartition(":")[0].strip("[]")
     try:
-        return scheme in ("ipc", "inproc") or host in ("localhost", "lo") or ipaddress.ip_address(host).is_loopback
+        return (
+            scheme in ("ipc", "inproc")
+            or host in ("localhost", "lo")
+            or ipaddress.ip_address(host).is_loopback
+        )
     except ValueError:
         return False
 
@@ -41,7 +45,9 @@ def _load(path: Path) -> tuple[bytes, bytes | None]:
         raise InputError(f"{path}: cannot read this key; `sidewatch keys` makes it") from error
 
 
-def guard(context: zmq.Context[zmq.Socket[bytes]], sockets: list[zmq.Socket[bytes]], folder: Path) -> ThreadAuthenticator:
+def guard(
+    context: zmq.Context[zmq.Socket[bytes]], sockets: list[zmq.Socket[bytes]], folder: Path
+) -> ThreadAuthenticator:
     public, secret = _load(folder / "server.key_secret")
     if not any((folder / "clients").glob("*.key")):
         raise InputError(f"{folder / 'clients'}: holds no client's public key, so nobody could connect")

@@ -49,7 +49,9 @@ class Subscriber:
         """The next message, or None if none comes in time."""
         deadline_s = None if timeout_s is None else time.monotonic() + timeout_s
         while not self._pending:
-            wait_ms = None if deadline_s is None else max(math.ceil((deadline_s - time.monotonic()) * 1000), 0)
+            wait_ms = (
+                None if deadline_s is None else max(math.ceil((deadline_s - time.monotonic()) * 1000), 0)
+            )
             if not self._socket.poll(wait_ms):
                 return None
             try:
@@ -108,7 +110,9 @@ class Subscriber:
             self._is_whole &= message["sequences"][DETECTION] <= self._sequence
             # The publisher knows its own port, but not by which name it is reached.
             if self._endpoint.startswith("tcp://") and message["requests"].startswith("tcp://"):
-                self._requests = f"{self._endpoint.rpartition(':')[0]}:{message['requests'].rpartition(':')[2]}"
+                self._requests = (
+                    f"{self._endpoint.rpartition(':')[0]}:{message['requests'].rpartition(':')[2]}"
+                )
             elif not self._endpoint.startswith("tcp://"):
                 self._requests = message["requests"]
         elif topic == DETECTION and (is_news := message["sequence"] > self._sequence):

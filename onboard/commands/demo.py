@@ -5,12 +5,12 @@ from contextlib import closing
 from drivers.simulator.survey import survey_with_objects
 from onboard.bus.publisher import Publisher
 from onboard.bus.subscriber import Fields, Subscriber
-from onboard.topics import STATUS
 from onboard.commands.console import compile_if_cold, progress
 from onboard.config import PublishConfig
 from onboard.contacts.geodesy import offset_m
 from onboard.desk.text import number, table
 from onboard.detector import Detector
+from onboard.topics import STATUS
 
 _OBJECTS = 8
 _MATCH_M = 2.0
@@ -22,14 +22,21 @@ def _size(item: Fields) -> str:
 
 
 def _apart_m(first: Fields, second: Fields) -> float:
-    return math.hypot(*offset_m((first["longitude"], first["latitude"]), (second["longitude"], second["latitude"]), True))
+    return math.hypot(
+        *offset_m((first["longitude"], first["latitude"]), (second["longitude"], second["latitude"]), True)
+    )
 
 
 def main(_: Namespace) -> int:
     compile_if_cold()
     survey, detector = survey_with_objects(_OBJECTS, "ripples"), Detector(source="simulator")
-    with closing(Publisher(PublishConfig(endpoint="tcp://127.0.0.1:*"))) as publisher, Subscriber(publisher.endpoint) as subscriber:
-        print(f"A simulated {survey.length_m:g} m line over sand ripples, published on {publisher.endpoint} and heard by a subscriber:\n")
+    with (
+        closing(Publisher(PublishConfig(endpoint="tcp://127.0.0.1:*"))) as publisher,
+        Subscriber(publisher.endpoint) as subscriber,
+    ):
+        print(
+            f"A simulated {survey.length_m:g} m line over sand ripples, published on {publisher.endpoint} and heard by a subscriber:\n"
+        )
         publisher.wait_for_subscriber({})
         for record in progress(math.inf, "survey", survey.records(), " blocks"):
             for message in detector.feed(record):
@@ -47,10 +54,22 @@ def main(_: Namespace) -> int:
         contact = min(unmatched.values(), key=lambda contact: _apart_m(item, contact), default=None)
         if contact and _apart_m(item, contact) < _MATCH_M:
             del unmatched[contact["id"]]
-            rows.append([*row, contact["id"], f"{contact['score']:.2f}", _size(contact), f"{_apart_m(item, contact):.2f}"])
+            rows.append(
+                [
+                    *row,
+                    contact["id"],
+                    f"{contact['score']:.2f}",
+                    _size(contact),
+                    f"{_apart_m(item, contact):.2f}",
+                ]
+            )
             found += 1
         else:
             rows.append([*row, "-", "-", "missed", "-"])
-    print(table(["object", "side", "range m", "true size m", "contact", "score", "measured m", "off by m"], rows))
+    print(
+        table(
+            ["object", "side", "range m", "true size m", "contact", "score", "measured m", "off by m"], rows
+        )
+    )
     print(f"\nFound {found} of {len(rows)} objects, with {len(unmatched)} other contacts.")
     return 0 if found else 1

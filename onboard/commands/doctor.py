@@ -30,7 +30,9 @@ def _kernels() -> str:
     compile_if_cold()
     warm_up()
     if is_cold():
-        raise InputError(f"{cache_root()} cannot be written, so every start will compile; set SIDEWATCH_CACHE to a folder that can")
+        raise InputError(
+            f"{cache_root()} cannot be written, so every start will compile; set SIDEWATCH_CACHE to a folder that can"
+        )
     return f"compiled for {platform.machine()}, in {cache_root()}"
 
 
@@ -43,7 +45,9 @@ def _storage(config: Config) -> str:
         os.fsync(file.fileno())
     free_mb = shutil.disk_usage(existing).free / 1e6
     if free_mb < config.storage.reserve_mb:
-        raise InputError(f"{directory} has {free_mb:.0f} MB free, less than storage.reserve_mb, so nothing would be recorded")
+        raise InputError(
+            f"{directory} has {free_mb:.0f} MB free, less than storage.reserve_mb, so nothing would be recorded"
+        )
     return f"{directory} can be written, and has {free_mb:.0f} MB free"
 
 
@@ -76,7 +80,14 @@ def _link(plan: SourcePlan) -> str:
 def _speed(config: Config) -> str:
     range_m = max(config.sonar.range_m or 30.0, 10.0)
     rate_hz, samples = min(20.0, SOUND_SPEED_M_S / 2 / range_m), config.sonar.samples or 1200
-    survey = survey_with_objects(3, length_m=_TEST_LINE_M, range_m=range_m, altitude_m=range_m / 7, samples=samples, ping_rate_hz=rate_hz)
+    survey = survey_with_objects(
+        3,
+        length_m=_TEST_LINE_M,
+        range_m=range_m,
+        altitude_m=range_m / 7,
+        samples=samples,
+        ping_rate_hz=rate_hz,
+    )
     records, detector = list(in_arrival_order(survey.records())), Detector(config.settings())
     started_s = time.perf_counter()
     for record in records:

@@ -16,13 +16,17 @@ _OUTPUTS = ("summary.txt", "curve.png", "misses.png", "false-alarms.png")
 def main(arguments: Namespace) -> int:
     settings = load_config(arguments.config).settings()
     detect = msgspec.structs.replace(
-        settings.detect, verifier=settings.detect.verifier and not arguments.no_verifier, weights=arguments.weights or settings.detect.weights
+        settings.detect,
+        verifier=settings.detect.verifier and not arguments.no_verifier,
+        weights=arguments.weights or settings.detect.weights,
     )
     frames = find_frames(arguments.folders, arguments.partly_labelled, arguments.range, arguments.side)
     if not any(frame.boxes for frame in frames):
         raise InputError(f"{arguments.folders[0]}: no frame has a labelled object")
     if not any(frame.is_fully_labelled for frame in frames):
-        raise InputError(f"{arguments.folders[0]}: false alarms can be counted only on fully labelled frames, and there are none")
+        raise InputError(
+            f"{arguments.folders[0]}: false alarms can be counted only on fully labelled frames, and there are none"
+        )
     if arguments.out:
         from onboard.desk.learning import figures
 
@@ -30,7 +34,9 @@ def main(arguments: Namespace) -> int:
         arguments.out.mkdir(parents=True, exist_ok=True)
     compile_if_cold()
     work = partial(outcome_of, settings=msgspec.structs.replace(settings, detect=detect))
-    curve = Curve(list(progress(len(frames), "evaluate", in_parallel(work, frames, arguments.jobs), " frames")))
+    curve = Curve(
+        list(progress(len(frames), "evaluate", in_parallel(work, frames, arguments.jobs), " frames"))
+    )
     print(text := summary(curve))
     if arguments.out:
         summary_path, curve_path, misses_path, false_alarms_path = (arguments.out / name for name in _OUTPUTS)

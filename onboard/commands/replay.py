@@ -70,7 +70,9 @@ def main(arguments: Namespace) -> int:
         if arguments.out:
             from onboard.desk.report import results
 
-            job = replace(job, folder=stack.enter_context(results.result_folder(arguments.out, arguments.overwrite)))
+            job = replace(
+                job, folder=stack.enter_context(results.result_folder(arguments.out, arguments.overwrite))
+            )
         broadcast = None
         if arguments.publish:
             publish = msgspec.structs.replace(config.publish, endpoint=arguments.publish, requests=None)
@@ -83,7 +85,9 @@ def main(arguments: Namespace) -> int:
             if broadcast and arguments.wait:
                 tell(f"waiting for a subscriber on {publisher.endpoint}")
                 publisher.wait_for_subscriber(broadcast.handlers)
-        with progress(sum(log.path.stat().st_size for log in logs if log.path.is_file()), "replay", unit="B") as bar:
+        with progress(
+            sum(log.path.stat().st_size for log in logs if log.path.is_file()), "replay", unit="B"
+        ) as bar:
             survey = replay(plan_tracks(logs, job.options), job, arguments.jobs, bar.update, broadcast)
         failed = _tell_notes(survey)
         if failed == len(logs) and not survey.contacts:
@@ -91,7 +95,9 @@ def main(arguments: Namespace) -> int:
         if job.folder:
             results.write_results(job.folder, survey)
             if unplaced := sum(contact.latitude is None for contact in survey.contacts):
-                tell(f"{unplaced} contacts have no latitude, so KML and GPX leave them out; navigation in metres needs --crs")
+                tell(
+                    f"{unplaced} contacts have no latitude, so KML and GPX leave them out; navigation in metres needs --crs"
+                )
             tell(f"report: {arguments.out / results.PAGE}")
     if arguments.json:
         sys.stdout.write(msgspec.json.Encoder().encode_lines(survey.contacts).decode())

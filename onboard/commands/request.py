@@ -14,7 +14,9 @@ def main(arguments: Namespace) -> int:
     with Subscriber(arguments.endpoint, arguments.keys) as subscriber:
         # A status says where requests go.
         deadline_s = time.monotonic() + _PATIENCE_S
-        while (received := subscriber.receive(max(deadline_s - time.monotonic(), 0))) and received[0] != STATUS:
+        while (received := subscriber.receive(max(deadline_s - time.monotonic(), 0))) and received[
+            0
+        ] != STATUS:
             pass
         if received is None:
             raise InputError(f"{arguments.endpoint}: no service is publishing there")

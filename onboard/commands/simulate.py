@@ -5,8 +5,8 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
-from drivers.records import SOUND_SPEED_M_S, InputError, Ping, PingBlock, Pose, PoseBlock
 from drivers.reading import Notes, ReadOptions
+from drivers.records import SOUND_SPEED_M_S, InputError, Ping, PingBlock, Pose, PoseBlock
 from drivers.simulator.player import Player
 from drivers.simulator.scene import SeabedObject
 from drivers.simulator.survey import Survey, survey_with_objects
@@ -33,8 +33,20 @@ def _survey(arguments: Namespace) -> Survey:
         ping_rate_hz=min(20.0, SOUND_SPEED_M_S / 2 / arguments.range),
     )
     if arguments.wreck:
-        wreck = SeabedObject("wreck", *survey.place(survey.length_m / 2, 0.45 * survey.range_m), 30, 6, 0.3 * survey.altitude_m, 15, 2.0)
-        clear = [item for item in survey.scene.objects if item.east_m < 0 or abs(item.north_m - wreck.north_m) > wreck.reach_m + 5]
+        wreck = SeabedObject(
+            "wreck",
+            *survey.place(survey.length_m / 2, 0.45 * survey.range_m),
+            30,
+            6,
+            0.3 * survey.altitude_m,
+            15,
+            2.0,
+        )
+        clear = [
+            item
+            for item in survey.scene.objects
+            if item.east_m < 0 or abs(item.north_m - wreck.north_m) > wreck.reach_m + 5
+        ]
         survey.scene.objects = [*clear, wreck]
     return survey
 
@@ -43,13 +55,19 @@ def _write(survey: Survey, path: Path, may_overwrite: bool) -> None:
     truth_path = path.with_suffix(".truth.json")
     refuse_to_overwrite((path, truth_path), may_overwrite)
     with path.open("wb") as file:
-        file.writelines(xtf_bytes(progress(survey.ping_count, "simulate", sweeps_of(survey.records()), " pings")))
+        file.writelines(
+            xtf_bytes(progress(survey.ping_count, "simulate", sweeps_of(survey.records()), " pings"))
+        )
     truth_path.write_text(json.dumps(survey.truth(), indent=1) + "\n")
     tell(f"wrote {path}, and its {len(survey.scene.objects)} objects to {truth_path}")
 
 
 def _play(arguments: Namespace) -> None:
-    source = records_of(Log(arguments.log, Path(arguments.log)), ReadOptions(), Notes()) if arguments.log else _survey(arguments).records()
+    source = (
+        records_of(Log(arguments.log, Path(arguments.log)), ReadOptions(), Notes())
+        if arguments.log
+        else _survey(arguments).records()
+    )
     sweeps = sweeps_of(record for record in source if isinstance(record, Ping | PingBlock | Pose | PoseBlock))
     if (first := next(sweeps, None)) is None:
         raise InputError(f"{arguments.log}: holds no pings")

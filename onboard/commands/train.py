@@ -17,19 +17,38 @@ def main(arguments: Namespace) -> int:
     surveys = sorted({frame.survey for frame in frames}) if arguments.leave_one_out else []
     if len(surveys) == 1:
         raise InputError("--leave-one-out needs frames in at least two folders, one for each survey")
-    outputs = {None: arguments.out} | {survey: arguments.out.with_stem(f"{arguments.out.stem}-{survey}") for survey in surveys}
+    outputs = {None: arguments.out} | {
+        survey: arguments.out.with_stem(f"{arguments.out.stem}-{survey}") for survey in surveys
+    }
     refuse_to_overwrite(outputs.values(), arguments.overwrite)
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     is_adapting = arguments.adapt or objects < _OBJECTS_TO_START_AFRESH
     steps = arguments.steps or (training.ADAPTING_STEPS if is_adapting else training.STEPS)
-    tell(f"{objects} objects in {len(frames)} frames; " + ("adapting the shipped weights" if is_adapting else "training afresh"))
+    tell(
+        f"{objects} objects in {len(frames)} frames; "
+        + ("adapting the shipped weights" if is_adapting else "training afresh")
+    )
 
     compile_if_cold()
-    parts = list(progress(len(frames), "examples", training.gather_examples(frames, arguments.seed, arguments.jobs), " frames"))
+    parts = list(
+        progress(
+            len(frames),
+            "examples",
+            training.gather_examples(frames, arguments.seed, arguments.jobs),
+            " frames",
+        )
+    )
     for held_out, path in outputs.items():
         kept = [index for index, frame in enumerate(frames) if frame.survey != held_out]
         with progress(steps, path.name, unit=" steps") as bar:
-            weights = training.train([frames[index] for index in kept], [parts[index] for index in kept], steps, is_adapting, arguments.seed, bar.update)
+            weights = training.train(
+                [frames[index] for index in kept],
+                [parts[index] for index in kept],
+                steps,
+                is_adapting,
+                arguments.seed,
+                bar.update,
+            )
         save_weights(path, weights)
         tell(f"wrote {path}")
     tell(f'to use it, set weights = "{arguments.out.absolute()}" under [detect]')

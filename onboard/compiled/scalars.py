@@ -25,7 +25,11 @@ def fast_log(x: float32) -> float32:
     part = int32((bits & int32(0x7FFFFF)) | int32(0x3F800000)).view(float32) - float32(1)
     series = float32(0.21641044) - part * float32(0.05486285)
     series = float32(0.99542733) + part * (part * series - float32(0.46407258))
-    return float32(int32((bits >> int32(23)) - int32(127))) * float32(0.69314718) + part * series + float32(1.4e-4)
+    return (
+        float32(int32((bits >> int32(23)) - int32(127))) * float32(0.69314718)
+        + part * series
+        + float32(1.4e-4)
+    )
 
 
 @helper

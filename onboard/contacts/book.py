@@ -55,10 +55,13 @@ def _fused_place(places: list[Place]) -> Place:
     weights = [place.uncertainty_m**-2 for place in places]
     offsets_m = [offset_m(first.point, place.point, first.is_geographic) for place in places]
     east_m, north_m = (
-        sum(weight * offset[axis] for weight, offset in zip(weights, offsets_m, strict=True)) / sum(weights) for axis in (0, 1)
+        sum(weight * offset[axis] for weight, offset in zip(weights, offsets_m, strict=True)) / sum(weights)
+        for axis in (0, 1)
     )
     uncertainty_m = max(sum(weights) ** -0.5, _LEAST_UNCERTAINTY_SHARE * max(weights) ** -0.5)
-    return replace(first, point=moved(first.point, first.is_geographic, east_m, north_m), uncertainty_m=uncertainty_m)
+    return replace(
+        first, point=moved(first.point, first.is_geographic, east_m, north_m), uncertainty_m=uncertainty_m
+    )
 
 
 def _rounded(value: float | None, digits: int = 2) -> float | None:
@@ -109,7 +112,11 @@ def _square(place: Place) -> tuple[int, ...]:
     longitude, latitude = map(math.radians, place.point)
     radius = math.degrees(_ROUGH_DEGREE_M) / _SQUARE_M
     across = radius * math.cos(latitude)
-    return math.floor(across * math.cos(longitude)), math.floor(across * math.sin(longitude)), math.floor(radius * math.sin(latitude))
+    return (
+        math.floor(across * math.cos(longitude)),
+        math.floor(across * math.sin(longitude)),
+        math.floor(radius * math.sin(latitude)),
+    )
 
 
 class ContactBook:
@@ -172,6 +179,8 @@ class ContactBook:
                 continue
             gate_m = _GATE_SIGMAS * math.hypot(place.uncertainty_m, entry.place.uncertainty_m) + longer_m / 3
             offset: Point = offset_m(entry.place.point, place.point, place.is_geographic)
-            if math.hypot(*offset) <= min(gate_m, _WIDEST_GATE_M) and not any(_is_one_pass(look, other) for other in entry.looks.values()):
+            if math.hypot(*offset) <= min(gate_m, _WIDEST_GATE_M) and not any(
+                _is_one_pass(look, other) for other in entry.looks.values()
+            ):
                 matches.append((math.hypot(*offset), entry.contact.id))
         return min(matches)[1] if matches else None

@@ -34,7 +34,9 @@ def tile_coverage(tile: Tile, stream: SideStream, side: Side, unix_offset_s: flo
     drop_m = 0.0 if layout.is_ground_range else min(altitude_m or 0.0, layout.range_m)
     near_m, far_m = _NADIR_GAP * drop_m, math.sqrt(layout.range_m**2 - drop_m**2)
 
-    valid_share = sum(tile.is_valid[tile.core_start : tile.core_stop].tolist()) / (tile.core_stop - tile.core_start)
+    valid_share = sum(tile.is_valid[tile.core_start : tile.core_stop].tolist()) / (
+        tile.core_stop - tile.core_start
+    )
     state: CoverageState = "searched" if valid_share > 0.5 else "gap"
     quality = valid_share
     if state == "searched" and not tracked_m and not layout.is_ground_range:

@@ -20,7 +20,9 @@ def _wgs84() -> "Geod":
 def moved(point: Point, is_geographic: bool, east_m: float, north_m: float) -> Point:
     if not is_geographic:
         return point[0] + east_m, point[1] + north_m
-    longitude, latitude, _ = _wgs84().fwd(*point, math.degrees(math.atan2(east_m, north_m)), math.hypot(east_m, north_m))
+    longitude, latitude, _ = _wgs84().fwd(
+        *point, math.degrees(math.atan2(east_m, north_m)), math.hypot(east_m, north_m)
+    )
     return longitude, latitude
 
 

@@ -53,7 +53,9 @@ def abeam(fix: Fix, mount: Mount, side: Side, ground_m: float) -> Point:
     beam = heading + math.radians(mount.yaw_deg + (90 if side == "starboard" else -90))
     forward_m = mount.forward_m - fix.layback_m
     east_m = forward_m * math.sin(heading) + mount.starboard_m * math.cos(heading) + ground_m * math.sin(beam)
-    north_m = forward_m * math.cos(heading) - mount.starboard_m * math.sin(heading) + ground_m * math.cos(beam)
+    north_m = (
+        forward_m * math.cos(heading) - mount.starboard_m * math.sin(heading) + ground_m * math.cos(beam)
+    )
     return moved((fix.x, fix.y), fix.is_geographic, east_m, north_m)
 
 
@@ -64,9 +66,17 @@ def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side) -> Place:
         (shape.ground_m + fix.layback_m) * bearing_error_rad,
         _RANGE_ERROR_M + _RANGE_ERROR_SHARE * shape.slant_m,
     )
-    return Place(abeam(fix, mount, side, shape.ground_m), (fix.x, fix.y), fix.is_geographic, uncertainty_m, fix.heading_deg)
+    return Place(
+        abeam(fix, mount, side, shape.ground_m),
+        (fix.x, fix.y),
+        fix.is_geographic,
+        uncertainty_m,
+        fix.heading_deg,
+    )
 
 
 def orientation_deg(shape: Shape, fix: Fix | None, side: Side) -> float:
     """Of the long side, clockwise from north; with no navigation, from the direction of travel."""
-    return ((fix.heading_deg if fix else 0.0) + (shape.angle_deg if side == "starboard" else -shape.angle_deg)) % 180
+    return (
+        (fix.heading_deg if fix else 0.0) + (shape.angle_deg if side == "starboard" else -shape.angle_deg)
+    ) % 180

@@ -49,7 +49,10 @@ def tightest_rectangle(points: np.ndarray) -> tuple[float, float, float, float, 
         u_low = v_low = math.inf
         u_high = v_high = -math.inf
         for index in range(len(points)):
-            u, v = points[index, 0] * cosine + points[index, 1] * sine, points[index, 1] * cosine - points[index, 0] * sine
+            u, v = (
+                points[index, 0] * cosine + points[index, 1] * sine,
+                points[index, 1] * cosine - points[index, 0] * sine,
+            )
             u_low, u_high, v_low, v_high = min(u_low, u), max(u_high, u), min(v_low, v), max(v_high, v)
         if (u_high - u_low) * (v_high - v_low) < least:
             least = (u_high - u_low) * (v_high - v_low)
@@ -67,7 +70,10 @@ def footprint(points: np.ndarray) -> tuple[np.ndarray, float, float, float, floa
     along_m, ground_m, length_m, width_m, angle = tightest_rectangle(points)
     cosine, sine = math.cos(angle) / 2, math.sin(angle) / 2
     corners = [
-        (along_m + a * length_m * cosine - b * width_m * sine, ground_m + a * length_m * sine + b * width_m * cosine)
+        (
+            along_m + a * length_m * cosine - b * width_m * sine,
+            ground_m + a * length_m * sine + b * width_m * cosine,
+        )
         for a, b in ((1, 1), (1, -1), (-1, -1), (-1, 1))
     ]
     return np.array(corners), along_m, ground_m, length_m, width_m, math.degrees(angle)
@@ -116,7 +122,9 @@ def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = 
     slants_m = chip.slant_m + np.concatenate((near, far)) * cell_m
     grounds_m = np.sqrt(np.maximum(slants_m**2 - drop_m**2, 0))
     alongs_m = chip.along_m + np.concatenate((rows, rows)) * cell_m
-    points = np.column_stack((np.concatenate((alongs_m + 0.25 * cell_m, alongs_m + 0.75 * cell_m)), np.tile(grounds_m, 2)))
+    points = np.column_stack(
+        (np.concatenate((alongs_m + 0.25 * cell_m, alongs_m + 0.75 * cell_m)), np.tile(grounds_m, 2))
+    )
     corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(points)
     if finding.spans is None:
         # A rectangle takes in every ragged edge, which the area averages out.
@@ -130,7 +138,9 @@ def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = 
         corners,
         along_m,
         max(ground_m, 0.0),
-        min(math.hypot(ground_m, drop_m), slant_span_m[1]) if slant_span_m[0] > drop_m else sum(slant_span_m) / 2,
+        min(math.hypot(ground_m, drop_m), slant_span_m[1])
+        if slant_span_m[0] > drop_m
+        else sum(slant_span_m) / 2,
         max(length_m, cell_m),
         max(width_m, cell_m),
         angle_deg,

@@ -31,7 +31,10 @@ class Piece:
         """Whether the object runs off its chip along track."""
         chip = self.finding.chip
         start_m, stop_m = self.shape.along_span_m
-        return start_m < chip.along_m + 2 * chip.cell_m or stop_m > chip.along_m + (len(chip.ratio) - 2) * chip.cell_m
+        return (
+            start_m < chip.along_m + 2 * chip.cell_m
+            or stop_m > chip.along_m + (len(chip.ratio) - 2) * chip.cell_m
+        )
 
 
 def _gap_m(first: tuple[float, float], second: tuple[float, float]) -> float:
@@ -51,7 +54,10 @@ def _covers(large: Piece, small: Piece) -> bool:
     beside = beside[beside[:, 1] > 0]
     if not len(beside):
         return False
-    extent_m = (chip.slant_m + beside[:, 0].min() * chip.cell_m, chip.slant_m + beside[:, 1].max() * chip.cell_m)
+    extent_m = (
+        chip.slant_m + beside[:, 0].min() * chip.cell_m,
+        chip.slant_m + beside[:, 1].max() * chip.cell_m,
+    )
     return _gap_m(extent_m, small.shape.slant_span_m) < _LARGE_REACH_M
 
 
@@ -71,7 +77,9 @@ def _is_same(first: Piece, second: Piece) -> bool:
 
 
 def _extended(shape: Shape, other: Shape) -> Shape:
-    corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(np.vstack((shape.corners, other.corners)))
+    corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(
+        np.vstack((shape.corners, other.corners))
+    )
     spans = (*shape.along_span_m, *other.along_span_m), (*shape.slant_span_m, *other.slant_span_m)
     return replace(
         shape,
@@ -97,11 +105,14 @@ class Stitcher:
         self._count += 1
         new = Piece(self._count, finding.score, finding, shape)
         memory_m = _LARGE_MEMORY_M if new.is_large else _SMALL_MEMORY_M
-        self._pieces = [piece for piece in self._pieces if piece.shape.along_span_m[1] > shape.along_m - _LARGE_MEMORY_M]
+        self._pieces = [
+            piece for piece in self._pieces if piece.shape.along_span_m[1] > shape.along_m - _LARGE_MEMORY_M
+        ]
         same = [
             piece
             for piece in self._pieces
-            if (piece.is_large or piece.shape.along_span_m[1] > shape.along_m - memory_m) and _is_same(piece, new)
+            if (piece.is_large or piece.shape.along_span_m[1] > shape.along_m - memory_m)
+            and _is_same(piece, new)
         ]
         if not new.is_large:
             if any(piece.is_large for piece in same):
@@ -113,12 +124,18 @@ class Stitcher:
                 new = replace(best, shape=_extended(best.shape, shape))
                 same = [best]
         for piece in same:
-            if piece.is_large == new.is_large and piece.finding is not new.finding and piece.score >= _CONFIDENT:
+            if (
+                piece.is_large == new.is_large
+                and piece.finding is not new.finding
+                and piece.score >= _CONFIDENT
+            ):
                 # A large finding holds all of its region that is still remembered.
                 is_partial = _starts_earlier(piece, new) if new.is_large else new.is_cut_short()
                 new.shape = _extended(new.shape, piece.shape) if is_partial else new.shape
         new.score = max(piece.score for piece in (new, *same))
-        new.number = min((piece.number for piece in same if piece.is_large == new.is_large), default=new.number)
+        new.number = min(
+            (piece.number for piece in same if piece.is_large == new.is_large), default=new.number
+        )
         numbers = {piece.number for piece in same}
         self._pieces = [piece for piece in self._pieces if piece.number not in numbers] + [new]
         return new, sorted(numbers - {new.number})

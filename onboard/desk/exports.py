@@ -22,7 +22,11 @@ def chip_name(contact_id: int) -> str:
 
 
 def fields_of(contact: Contact) -> dict[str, Any]:
-    fields = asdict(contact) | {"source": printable(contact.source), "time_utc": iso_time(contact.time), "chip": chip_name(contact.id)}
+    fields = asdict(contact) | {
+        "source": printable(contact.source),
+        "time_utc": iso_time(contact.time),
+        "chip": chip_name(contact.id),
+    }
     return {name: fields[name] for name in COLUMNS}
 
 
@@ -32,20 +36,30 @@ def write_csv(path: Path, contacts: list[Contact]) -> None:
         writer.writeheader()
         for row in map(fields_of, contacts):
             # A spreadsheet would run a file name that looks like a formula.
-            writer.writerow(row | {"source": "'" * row["source"].lstrip().startswith(_FORMULA_STARTS) + row["source"]})
+            writer.writerow(
+                row | {"source": "'" * row["source"].lstrip().startswith(_FORMULA_STARTS) + row["source"]}
+            )
 
 
 def _write_features(path: Path, features: Iterable[tuple[dict[str, Any] | None, dict[str, Any]]]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for index, (geometry, properties) in enumerate(features):
-            file.write(("," if index else "") + "\n" + json.dumps({"type": "Feature", "geometry": geometry, "properties": properties}))
+            file.write(
+                ("," if index else "")
+                + "\n"
+                + json.dumps({"type": "Feature", "geometry": geometry, "properties": properties})
+            )
         file.write("\n]}\n")
 
 
 def write_geojson(path: Path, contacts: list[Contact]) -> None:
     def point(contact: Contact) -> dict[str, Any] | None:
-        return None if contact.latitude is None else {"type": "Point", "coordinates": [contact.longitude, contact.latitude]}
+        return (
+            None
+            if contact.latitude is None
+            else {"type": "Point", "coordinates": [contact.longitude, contact.latitude]}
+        )
 
     _write_features(path, ((point(contact), fields_of(contact)) for contact in contacts))
 
@@ -61,7 +75,9 @@ def _polygon(coverage: Coverage) -> dict[str, Any] | None:
     for ordered in (sorted(corners), sorted(corners, reverse=True)):
         start = len(ring)
         for x, y in ordered:
-            while len(ring) - start >= 2 and (ring[-1][0] - ring[-2][0]) * (y - ring[-2][1]) <= (ring[-1][1] - ring[-2][1]) * (x - ring[-2][0]):
+            while len(ring) - start >= 2 and (ring[-1][0] - ring[-2][0]) * (y - ring[-2][1]) <= (
+                ring[-1][1] - ring[-2][1]
+            ) * (x - ring[-2][0]):
                 ring.pop()
             ring.append((x, y))
         ring.pop()
@@ -70,7 +86,10 @@ def _polygon(coverage: Coverage) -> dict[str, Any] | None:
 
 def write_coverage(path: Path, coverage: Iterable[Coverage]) -> None:
     def properties(stretch: Coverage) -> dict[str, Any]:
-        fields = {name: round(value, 3) if isinstance(value, float) else value for name, value in asdict(stretch).items()}
+        fields = {
+            name: round(value, 3) if isinstance(value, float) else value
+            for name, value in asdict(stretch).items()
+        }
         return fields if stretch.frame == "local" else fields | {"footprint": None, "path": None}
 
     _write_features(path, ((_polygon(stretch), properties(stretch)) for stretch in coverage))
@@ -82,7 +101,9 @@ def _summary(contact: Contact) -> str:
     return f"score {contact.score:.2f}, {size} m, position good to {number(contact.uncertainty_m, 1)} m"
 
 
-def _element(parent: ElementTree.Element, tag: str, text: object = None, **attributes: str) -> ElementTree.Element:
+def _element(
+    parent: ElementTree.Element, tag: str, text: object = None, **attributes: str
+) -> ElementTree.Element:
     element = ElementTree.SubElement(parent, tag, attributes)
     element.text = None if text is None else str(text)
     return element
@@ -106,12 +127,16 @@ def write_kml(path: Path, contacts: list[Contact]) -> None:
             for name, value in fields_of(contact).items():
                 if value is not None:
                     _element(_element(data, "Data", name=name), "value", value)
-            _element(_element(mark, "Point"), "coordinates", f"{contact.longitude:.7f},{contact.latitude:.7f}")
+            _element(
+                _element(mark, "Point"), "coordinates", f"{contact.longitude:.7f},{contact.latitude:.7f}"
+            )
     _write_xml(path, root)
 
 
 def write_gpx(path: Path, contacts: list[Contact]) -> None:
-    root = ElementTree.Element("gpx", version="1.1", creator="sidewatch", xmlns="http://www.topografix.com/GPX/1/1")
+    root = ElementTree.Element(
+        "gpx", version="1.1", creator="sidewatch", xmlns="http://www.topografix.com/GPX/1/1"
+    )
     for contact in contacts:
         if contact.latitude is not None:
             point = _element(root, "wpt", lat=f"{contact.latitude:.7f}", lon=f"{contact.longitude:.7f}")

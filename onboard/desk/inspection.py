@@ -37,7 +37,11 @@ class _SideSummary:
         self.samples.add(len(ping.samples))
 
     def describe(self, is_timed: bool) -> str:
-        rate = f", {(self.pings - 1 - self.gaps) / self.active_s:.1f} pings/s" if self.active_s > 0 and is_timed else ""
+        rate = (
+            f", {(self.pings - 1 - self.gaps) / self.active_s:.1f} pings/s"
+            if self.active_s > 0 and is_timed
+            else ""
+        )
         gaps = f", {self.gaps} gaps" if self.gaps else ""
         return f"{self.pings} pings of {_spread(self.samples)} samples, range {_spread(self.ranges_m)} m{rate}{gaps}"
 
@@ -55,15 +59,23 @@ def _assumptions(found: Counter[str], notes: Notes, settings: Settings) -> list[
     if not found["latitude"] and not found["easting_m"]:
         assumptions.append("no navigation: positions will be null")
         if not found["speed_m_s"] and notes.format != "picture":
-            assumptions.append(f"no speed: lengths along track rest on a nominal {settings.navigation.nominal_speed_m_s:g} m/s")
+            assumptions.append(
+                f"no speed: lengths along track rest on a nominal {settings.navigation.nominal_speed_m_s:g} m/s"
+            )
     else:
         if not found["latitude"]:
             assumptions.append("positions are in metres: give --crs to get latitude and longitude")
         if not found["heading_deg"]:
-            assumptions.append("no heading: the course stands in for it, so a cross-current will shift positions")
+            assumptions.append(
+                "no heading: the course stands in for it, so a cross-current will shift positions"
+            )
         if not found["uncertainty_m"]:
             assumptions.append(f"navigation is good to {settings.navigation.uncertainty_m:g} m")
-    return [*assumptions, "the bottom is tracked in the data" + (", with the logged altitude as a hint" if found["altitude_m"] else "")]
+    return [
+        *assumptions,
+        "the bottom is tracked in the data"
+        + (", with the logged altitude as a hint" if found["altitude_m"] else ""),
+    ]
 
 
 def inspect_log(log: Log, options: ReadOptions, settings: Settings) -> str:
@@ -71,7 +83,9 @@ def inspect_log(log: Log, options: ReadOptions, settings: Settings) -> str:
     sides: dict[Side, _SideSummary] = {}
     for record in records_of(log, options, notes):
         if isinstance(record, Ping):
-            (sides.get(record.side) or sides.setdefault(record.side, _SideSummary())).add(record, [record.time_s])
+            (sides.get(record.side) or sides.setdefault(record.side, _SideSummary())).add(
+                record, [record.time_s]
+            )
         elif isinstance(record, PingBlock):
             sides.setdefault(record.first.side, _SideSummary()).add(record.first, record.times_s.tolist())
         elif isinstance(record, Pose):
@@ -91,13 +105,24 @@ def inspect_log(log: Log, options: ReadOptions, settings: Settings) -> str:
         "channels": notes.channels or [", ".join(sorted(sides)) or "none"],
         **{side: [summary.describe(is_timed)] for side, summary in sorted(sides.items())},
         "start": [iso_time(start_s if start_s > EARLIEST_UNIX_S else None) or "not stated"],
-        "duration": [f"{max((side.active_s for side in sides.values()), default=0):.1f} s" if is_timed else "not stated"],
-        "navigation": [presence(position) + (f", in {'degrees' if found['latitude'] else 'metres'}" if found[position] else "")],
+        "duration": [
+            f"{max((side.active_s for side in sides.values()), default=0):.1f} s"
+            if is_timed
+            else "not stated"
+        ],
+        "navigation": [
+            presence(position)
+            + (f", in {'degrees' if found['latitude'] else 'metres'}" if found[position] else "")
+        ],
         "heading": [presence("heading_deg")],
         "altitude": [presence("altitude_m")],
         "skipped": counted(notes.damage) or ["nothing damaged"],
         "not used": counted(notes.unused),
         "assumes": _assumptions(found, notes, settings),
     }
-    lines = [f"  {label if index == 0 else '':11} {value}" for label, values in facts.items() for index, value in enumerate(values)]
+    lines = [
+        f"  {label if index == 0 else '':11} {value}"
+        for label, values in facts.items()
+        for index, value in enumerate(values)
+    ]
     return "\n".join(map(printable, [log.name, *lines]))

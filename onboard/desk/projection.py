@@ -17,9 +17,13 @@ class Projection:
             crs = CRS.from_user_input(name)
             self._transformer = Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
         except ProjError as error:
-            raise InputError(f"--crs {name}: not a known coordinate system; write it like EPSG:32619") from error
+            raise InputError(
+                f"--crs {name}: not a known coordinate system; write it like EPSG:32619"
+            ) from error
         if not crs.is_projected:
-            raise InputError(f"--crs {name}: name the projected system that the log's metres are in, like EPSG:32619")
+            raise InputError(
+                f"--crs {name}: name the projected system that the log's metres are in, like EPSG:32619"
+            )
         self._unit_m = crs.axis_info[0].unit_conversion_factor
 
     def to_degrees(self, record: Input) -> Input:
@@ -28,7 +32,9 @@ class Projection:
             return replace(record, latitude=latitude, longitude=longitude, easting_m=None, northing_m=None)
         if isinstance(record, PoseBlock) and "easting_m" in record.columns:
             columns = dict(record.columns)
-            columns["longitude"], columns["latitude"] = self._transformer.transform(columns.pop("easting_m"), columns.pop("northing_m"))
+            columns["longitude"], columns["latitude"] = self._transformer.transform(
+                columns.pop("easting_m"), columns.pop("northing_m")
+            )
             return PoseBlock(columns)
         return record
 
@@ -36,4 +42,6 @@ class Projection:
         if contact.latitude is None:
             return contact
         x, y = self._transformer.transform(contact.longitude, contact.latitude, direction="INVERSE")
-        return msgspec.structs.replace(contact, easting_m=round(x * self._unit_m, 2), northing_m=round(y * self._unit_m, 2))
+        return msgspec.structs.replace(
+            contact, easting_m=round(x * self._unit_m, 2), northing_m=round(y * self._unit_m, 2)
+        )

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from onboard.bus.publisher import Publisher
-from onboard.topics import STATUS
 from onboard.contacts.book import ContactBook
 from onboard.contacts.locate import Look
 from onboard.desk.track_run import Job, LogResult, TrackRun
@@ -19,6 +18,7 @@ from onboard.detect.effort import FULL_EFFORT
 from onboard.detector import enter
 from onboard.messages import Contact, Coverage
 from onboard.spotter import Event, Sighting
+from onboard.topics import STATUS
 
 if TYPE_CHECKING:
     from onboard.desk.report.artist import Artwork
@@ -41,7 +41,13 @@ class Survey:
     tracks: list[TrackResult]
 
 
-def _run_track(track: Track, number: int, job: Job, progress: Progress | None = None, broadcast: "Broadcast | None" = None) -> TrackResult:
+def _run_track(
+    track: Track,
+    number: int,
+    job: Job,
+    progress: Progress | None = None,
+    broadcast: "Broadcast | None" = None,
+) -> TrackResult:
     artist = None
     if job.folder:
         from onboard.desk.report.artist import Artist
@@ -75,7 +81,9 @@ def _in_parallel(tracks: list[Track], job: Job, workers: int, progress: Progress
                     result = future.result()
                 except BrokenProcessPool:
                     cause = "not replayed, because a worker was killed; try fewer --jobs"
-                    result = TrackResult([LogResult(log.name, error=f"{log.name}: {cause}") for log in track.logs])
+                    result = TrackResult(
+                        [LogResult(log.name, error=f"{log.name}: {cause}") for log in track.logs]
+                    )
                 progress(sum(log.notes.bytes_read for log in result.logs))
                 yield result
         finally:
@@ -87,10 +95,16 @@ class Broadcast:
 
     def __init__(self, publisher: Publisher, job: Job) -> None:
         self._publisher, self._book = publisher, ContactBook()
-        self._finished = projection.with_metres if (projection := job.projection()) else lambda contact: contact
+        self._finished = (
+            projection.with_metres if (projection := job.projection()) else lambda contact: contact
+        )
         self._status: dict[str, object] = {"effort": FULL_EFFORT, "tile_s": None, "budget_s": None}
         self._status_s = -math.inf
-        self.handlers = {"snapshot": lambda: publisher.snapshot(self._finished(entry.contact) for entry in self._book.entries.values())}
+        self.handlers = {
+            "snapshot": lambda: publisher.snapshot(
+                self._finished(entry.contact) for entry in self._book.entries.values()
+            )
+        }
 
     def wait(self, duration_s: float) -> None:
         self._publisher.serve(min(duration_s, 0.5), self.handlers)
@@ -101,7 +115,11 @@ class Broadcast:
         for message in enter(self._book, [event]):
             self._publisher.publish(self._finished(message) if isinstance(message, Contact) else message)
         if governor := run.governor:
-            self._status = {"effort": governor.level, "tile_s": governor.tile_s, "budget_s": governor.deadline_s}
+            self._status = {
+                "effort": governor.level,
+                "tile_s": governor.tile_s,
+                "budget_s": governor.deadline_s,
+            }
         self.wait(0)
 
     def send_status(self, state: str) -> None:
@@ -110,7 +128,9 @@ class Broadcast:
         self._publisher.send(STATUS, status | self._status | self._publisher.announcement())
 
 
-def replay(tracks: list[Track], job: Job, workers: int, progress: Progress, broadcast: Broadcast | None = None) -> Survey:
+def replay(
+    tracks: list[Track], job: Job, workers: int, progress: Progress, broadcast: Broadcast | None = None
+) -> Survey:
     """The contacts do not depend on the number of workers."""
     results: Iterable[TrackResult]
     if workers > 1 and len(tracks) > 1 and not broadcast and not job.speed:
@@ -124,7 +144,9 @@ def replay(tracks: list[Track], job: Job, workers: int, progress: Progress, broa
         result.looks.clear()
         survey.tracks.append(result)
     projection = job.projection()
-    survey.contacts = [projection.with_metres(contact) if projection else contact for contact in survey.book.active()]
+    survey.contacts = [
+        projection.with_metres(contact) if projection else contact for contact in survey.book.active()
+    ]
     if broadcast:
         broadcast.send_status("finished")
     return survey

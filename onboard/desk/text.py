@@ -7,11 +7,19 @@ from typing import Any
 
 def printable(text: str) -> str:
     """Without the control characters that a terminal would obey and XML would reject."""
-    return text if text.isprintable() else "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text)
+    )
 
 
 def iso_time(unix_s: float | None) -> str | None:
-    return None if unix_s is None else datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return (
+        None
+        if unix_s is None
+        else datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    )
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -21,7 +29,10 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     widths = [max(map(len, column)) for column in columns]
     is_numeric = [all(cell[:1] in "-+0123456789" for cell in column[1:]) for column in columns]
     return "\n".join(
-        "  ".join(cell.rjust(width) if right else cell.ljust(width) for cell, width, right in zip(row, widths, is_numeric, strict=True)).rstrip()
+        "  ".join(
+            cell.rjust(width) if right else cell.ljust(width)
+            for cell, width, right in zip(row, widths, is_numeric, strict=True)
+        ).rstrip()
         for row in cells
     )
 
@@ -33,11 +44,27 @@ def number(value: float | None, digits: int) -> str:
 def _position(contact: Mapping[str, Any]) -> str:
     if contact["latitude"] is not None:
         return f"{contact['latitude']:.6f}, {contact['longitude']:.6f}"
-    return "-" if contact["easting_m"] is None else f"{contact['easting_m']:.1f} E, {contact['northing_m']:.1f} N"
+    return (
+        "-"
+        if contact["easting_m"] is None
+        else f"{contact['easting_m']:.1f} E, {contact['northing_m']:.1f} N"
+    )
 
 
 def contact_table(contacts: Sequence[Mapping[str, Any]]) -> str:
-    heading = ["id", "score", "side", "ping", "range m", "length m", "width m", "height m", "position", "evidence", "source"]
+    heading = [
+        "id",
+        "score",
+        "side",
+        "ping",
+        "range m",
+        "length m",
+        "width m",
+        "height m",
+        "position",
+        "evidence",
+        "source",
+    ]
     rows = [
         [
             *(contact["id"], number(contact["score"], 2), contact["side"], contact["ping"]),

@@ -49,7 +49,9 @@ class Job:
         settings = header.settings if header and not self.is_configured else self.settings
         if self.min_score is None:
             return settings
-        return msgspec.structs.replace(settings, detect=msgspec.structs.replace(settings.detect, min_score=self.min_score))
+        return msgspec.structs.replace(
+            settings, detect=msgspec.structs.replace(settings.detect, min_score=self.min_score)
+        )
 
 
 @dataclass
@@ -91,7 +93,9 @@ class TrackRun:
         spotter = Spotter(settings, method, str(self._number), self._watcher)
         if log.header:
             if method.verifier and log.header.weights != method.verifier.digest:
-                notes.assume("the vehicle flew with other verifier weights, so its contacts may differ from these")
+                notes.assume(
+                    "the vehicle flew with other verifier weights, so its contacts may differ from these"
+                )
             for control in log.header.state:
                 spotter.feed(control)
         return spotter
@@ -100,10 +104,14 @@ class TrackRun:
         for event in events:
             if isinstance(event, Coverage) and event.is_speed_nominal:
                 speed_m_s = self._job.settings.navigation.nominal_speed_m_s
-                notes.assume(f"where there is no navigation, a nominal speed ({speed_m_s:g} m/s, or the last known) sets lengths along track")
+                notes.assume(
+                    f"where there is no navigation, a nominal speed ({speed_m_s:g} m/s, or the last known) sets lengths along track"
+                )
             yield event
 
-    def _log_events(self, spotter: Spotter, log: Log, notes: Notes, wait: Callable[[float], object]) -> Iterator[Event]:
+    def _log_events(
+        self, spotter: Spotter, log: Log, notes: Notes, wait: Callable[[float], object]
+    ) -> Iterator[Event]:
         job, governor = self._job, self.governor
         records: Iterable[Input] = records_of(log, job.options, notes)
         if log.header is None:
@@ -135,7 +143,9 @@ def _paced(records: Iterable[Input], speed: float, wait: Callable[[float], objec
     due_s, latest_s = time.monotonic(), None
     for record in records:
         if isinstance(record, Ping):
-            due_s += min(max(record.time_s - latest_s, 0), _LONGEST_PAUSE_S) / speed if latest_s is not None else 0
+            due_s += (
+                min(max(record.time_s - latest_s, 0), _LONGEST_PAUSE_S) / speed if latest_s is not None else 0
+            )
             is_jitter = latest_s is not None and 0 < latest_s - record.time_s < _LONGEST_PAUSE_S
             latest_s = latest_s if is_jitter else record.time_s
             while (left_s := due_s - time.monotonic()) > 0:

@@ -101,7 +101,13 @@ def plan_tracks(logs: list[Log], options: ReadOptions) -> list[Track]:
         except InputError:
             continue  # reading it in earnest will say why
     tracks: list[Track] = []
-    for log in sorted(logs, key=lambda log: (log.span_s or (0.0, 0.0), (log.header.track, log.header.part) if log.header else ("", 0))):
+    for log in sorted(
+        logs,
+        key=lambda log: (
+            log.span_s or (0.0, 0.0),
+            (log.header.track, log.header.part) if log.header else ("", 0),
+        ),
+    ):
         track = next((track for track in reversed(tracks[-8:]) if _continues(track.logs[-1], log)), None)
         if track is None:
             tracks.append(track := Track())

@@ -21,7 +21,13 @@ class Background:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Sparsity and diffusion coordinates of the patch at each cell of these rows."""
         features = patch_features(
-            image, PATCH_ROWS, PATCH_COLUMNS, rows.start - PATCH_ROWS // 2, rows.stop - PATCH_ROWS // 2, rows.step, PATCH_LEAD
+            image,
+            PATCH_ROWS,
+            PATCH_COLUMNS,
+            rows.start - PATCH_ROWS // 2,
+            rows.stop - PATCH_ROWS // 2,
+            rows.step,
+            PATCH_LEAD,
         )
         kept = self._landmarks[: round(landmark_count * (1 - self._renewed_share))]
         landmarks = self._landmarks = np.empty((landmark_count, len(features)), np.float32)

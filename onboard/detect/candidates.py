@@ -36,10 +36,17 @@ class Maps(NamedTuple):
 
 
 @kernel
-def saliency(highlight: np.ndarray, shadow: np.ndarray, sparsity: np.ndarray, density_weight: float) -> np.ndarray:
+def saliency(
+    highlight: np.ndarray, shadow: np.ndarray, sparsity: np.ndarray, density_weight: float
+) -> np.ndarray:
     """A highlight with a shadow behind it counts most, but either alone, or any rare patch, can suffice."""
     out = np.empty_like(highlight)
-    lights, darks, rarities, cells = highlight.reshape(-1), shadow.reshape(-1), sparsity.reshape(-1), out.reshape(-1)
+    lights, darks, rarities, cells = (
+        highlight.reshape(-1),
+        shadow.reshape(-1),
+        sparsity.reshape(-1),
+        out.reshape(-1),
+    )
     for index in range(len(cells)):
         light, dark = max(lights[index], float32(0)), darks[index]
         rarity = float32(density_weight) * math.sqrt(max(rarities[index], float32(0)))
@@ -48,7 +55,9 @@ def saliency(highlight: np.ndarray, shadow: np.ndarray, sparsity: np.ndarray, de
 
 
 @kernel
-def pick(scores: np.ndarray, smoothed: np.ndarray, first_row: int, last_row: int, floor: float, most: int) -> np.ndarray:
+def pick(
+    scores: np.ndarray, smoothed: np.ndarray, first_row: int, last_row: int, floor: float, most: int
+) -> np.ndarray:
     """Row, column and shadow's end of the strongest separate peaks, strongest first."""
     found = peaks(scores, first_row, last_row, floor, _PEAKS_TRIED + 4 * most)
     picked = np.empty((most, 3), np.int64)
@@ -61,7 +70,11 @@ def pick(scores: np.ndarray, smoothed: np.ndarray, first_row: int, last_row: int
             last_column = max(picked[earlier, 1] + _SAME_COLUMNS, picked[earlier, 2] + 1)
             is_new &= not (is_beside and picked[earlier, 1] - _SAME_COLUMNS <= column <= last_column)
         if is_new:
-            picked[count, 0], picked[count, 1], picked[count, 2] = row, column, shadow_end(smoothed, row, column)
+            picked[count, 0], picked[count, 1], picked[count, 2] = (
+                row,
+                column,
+                shadow_end(smoothed, row, column),
+            )
             count += 1
     return picked[:count]
 
@@ -85,7 +98,9 @@ def gather_evidence(maps: Maps, columns: int, picked: np.ndarray) -> np.ndarray:
         evidence[index, 1] = _log_peak(maps.shadow, row, column)
         evidence[index, 2] = _log_peak(maps.sparsity, row, column)
         evidence[index, 3] = math.log1p(
-            dissimilarity(maps.coordinates, maps.sparsity, row, column, _RING_INNER, _RING_OUTER, _RING_NEIGHBOURS)
+            dissimilarity(
+                maps.coordinates, maps.sparsity, row, column, _RING_INNER, _RING_OUTER, _RING_NEIGHBOURS
+            )
         )
         evidence[index, 4] = fractal_dimension(maps.truth, 2 * row, 2 * column + 3) - 2
         evidence[index, 5] = continuation(maps.sparsity, columns, row, column)

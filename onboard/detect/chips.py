@@ -36,7 +36,9 @@ def divide_by_seabed(amplitudes: np.ndarray, seabed: np.ndarray, contrast: np.nd
     for index in range(len(sampled)):
         start = index * (len(cells) - 4) // len(sampled)
         sampled[index] = (cells[start] + cells[start + 1] + cells[start + 2] + cells[start + 3]) / 4
-    gain = float32(1) / min(max(median_of_rows(median_of_rows(stack).reshape(16, 1))[0], float32(0.85)), float32(1.2))
+    gain = float32(1) / min(
+        max(median_of_rows(median_of_rows(stack).reshape(16, 1))[0], float32(0.85)), float32(1.2)
+    )
     for index in range(len(cells)):
         cells[index] = cells[index] * gain if contrasts[index] != 0 else float32(1)
 

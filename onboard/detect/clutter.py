@@ -27,9 +27,15 @@ def continuation(sparsity: np.ndarray, columns: int, row: int, column: int) -> f
             total, count = 0.0, 0
             for step in range(_STEPS):
                 distance = sign * (_NEAREST_CELLS + step * _STEP_CELLS)
-                at_row, at_column = math.floor(row + distance * down + 0.5), math.floor(column + distance * right + 0.5)
+                at_row, at_column = (
+                    math.floor(row + distance * down + 0.5),
+                    math.floor(column + distance * right + 0.5),
+                )
                 if 0 <= at_row < len(sparsity) and 0 <= at_column < columns:
-                    total, count = total + fast_log(np.float32(1 + max(sparsity[at_row, at_column], 0.0))), count + 1
+                    total, count = (
+                        total + fast_log(np.float32(1 + max(sparsity[at_row, at_column], 0.0))),
+                        count + 1,
+                    )
             if count:
                 weaker = min(weaker, total / count)
             elif abs(down) < 0.3:

@@ -19,7 +19,9 @@ _DRAWS = 12
 
 
 @kernel
-def patch_features(image: np.ndarray, height: int, width: int, first_row: int, last_row: int, stride: int, lead: int) -> np.ndarray:
+def patch_features(
+    image: np.ndarray, height: int, width: int, first_row: int, last_row: int, stride: int, lead: int
+) -> np.ndarray:
     """Feature-major patches from `lead` cells left of each cell of every `stride`-th row. Beyond is zero."""
     rows, columns = image.shape
     patch_rows = len(range(first_row, last_row, stride))
@@ -31,7 +33,10 @@ def patch_features(image: np.ndarray, height: int, width: int, first_row: int, l
                 row = first_row + index * stride + down
                 skipped, blank = max(right - lead, 0), max(lead - right, 0)
                 if 0 <= row < rows and max(skipped, blank) < columns:
-                    copy(image[row, skipped:], feature[index * columns + blank : (index + 1) * columns - skipped])
+                    copy(
+                        image[row, skipped:],
+                        feature[index * columns + blank : (index + 1) * columns - skipped],
+                    )
     return features
 
 
@@ -48,7 +53,9 @@ def draw_landmarks(features: np.ndarray, is_allowed: np.ndarray, state: np.ndarr
 
 
 @kernel
-def _leading_eigenvectors(matrix: np.ndarray, first: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray]:
+def _leading_eigenvectors(
+    matrix: np.ndarray, first: np.ndarray, iterations: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Orthogonal iteration on a symmetric matrix whose top eigenvector, `first`, is known."""
     count = len(matrix)
     vectors, product = np.empty((_VECTORS, count), float32), np.empty((_VECTORS, count), float32)
@@ -113,7 +120,9 @@ def diffusion_map(landmarks: np.ndarray, iterations: int) -> tuple[float, np.nda
 
 
 @kernel
-def extend(features: np.ndarray, landmarks: np.ndarray, width: float, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def extend(
+    features: np.ndarray, landmarks: np.ndarray, width: float, vectors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Nystrom extension: each patch's sparsity, and its coordinates lambda * phi at t = 1.
 
     Sparsity is minus the log of the degree (eq. 7) over the landmarks. It keeps how far out an
@@ -160,7 +169,13 @@ def extend(features: np.ndarray, landmarks: np.ndarray, width: float, vectors: n
 
 @kernel
 def dissimilarity(
-    coordinates: np.ndarray, sparsity: np.ndarray, row: int, column: int, inner: int, outer: int, neighbours: int
+    coordinates: np.ndarray,
+    sparsity: np.ndarray,
+    row: int,
+    column: int,
+    inner: int,
+    outer: int,
+    neighbours: int,
 ) -> float:
     """The sum in eq. 13: mean diffusion distance (eq. 12) to the most similar patches nearby.
 
@@ -176,11 +191,15 @@ def dissimilarity(
     for other_row in range(row - outer, row + outer + 1, step):
         for other_column in range(column - outer, column + outer + 1, step):
             down, right = other_row - row, other_column - column
-            if max(abs(down), abs(right)) < inner or not (0 <= other_row < rows and 0 <= other_column < columns):
+            if max(abs(down), abs(right)) < inner or not (
+                0 <= other_row < rows and 0 <= other_column < columns
+            ):
                 continue
             squared = (own - math.sqrt(max(sparsity[other_row, other_column], 0.0))) ** 2
             for index in range(len(coordinates)):
-                squared += (coordinates[index, row, column] - coordinates[index, other_row, other_column]) ** 2
+                squared += (
+                    coordinates[index, row, column] - coordinates[index, other_row, other_column]
+                ) ** 2
             place = neighbours - 1
             if squared < nearest[place]:
                 while place > 0 and squared < nearest[place - 1]:

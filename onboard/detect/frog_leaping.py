@@ -20,7 +20,11 @@ class Schedule(NamedTuple):
 
 @template
 def leap(
-    cost: Callable[[np.ndarray, Any], float], data: Any, bounds: np.ndarray, schedule: Schedule, state: np.ndarray
+    cost: Callable[[np.ndarray, Any], float],
+    data: Any,
+    bounds: np.ndarray,
+    schedule: Schedule,
+    state: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """Minimise `cost(point, data)` within `bounds`, which has a row of lows and a row of highs."""
     count, dimensions = schedule.frogs, bounds.shape[1]
@@ -29,7 +33,9 @@ def leap(
     best, best_cost = np.empty(dimensions), np.inf
     for frog in range(count):
         for axis in range(dimensions):
-            trial[axis] = frogs[frog, axis] = bounds[0, axis] + uniform(state) * (bounds[1, axis] - bounds[0, axis])
+            trial[axis] = frogs[frog, axis] = bounds[0, axis] + uniform(state) * (
+                bounds[1, axis] - bounds[0, axis]
+            )
         costs[frog] = cost(trial, data)
         if frog == 0 or costs[frog] < best_cost:
             best_cost = costs[frog]

@@ -40,7 +40,9 @@ def peaks(scores: np.ndarray, first_row: int, last_row: int, floor: float, most:
 
 
 @kernel
-def grow(is_allowed: np.ndarray, row: int, column: int, reach: int, region: np.ndarray) -> tuple[int, int, int, int, int]:
+def grow(
+    is_allowed: np.ndarray, row: int, column: int, reach: int, region: np.ndarray
+) -> tuple[int, int, int, int, int]:
     """Add to `region` the allowed cells joined to this one by steps of up to `reach`.
 
     Returns their count, and their top, bottom, left and right as half-open bounds.
@@ -53,7 +55,12 @@ def grow(is_allowed: np.ndarray, row: int, column: int, reach: int, region: np.n
     while waiting:
         waiting, count = waiting - 1, count + 1
         row, column = pending[waiting] // columns, pending[waiting] % columns
-        top, bottom, left, right = min(top, row), max(bottom, row + 1), min(left, column), max(right, column + 1)
+        top, bottom, left, right = (
+            min(top, row),
+            max(bottom, row + 1),
+            min(left, column),
+            max(right, column + 1),
+        )
         for near_row in range(max(row - reach, 0), min(row + reach + 1, rows)):
             for near_column in range(max(column - reach, 0), min(column + reach + 1, columns)):
                 if is_allowed[near_row, near_column] and not region[near_row, near_column]:

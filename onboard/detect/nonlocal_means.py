@@ -37,7 +37,12 @@ def patch_distances(padded: np.ndarray, shift: int, work: np.ndarray, out: np.nd
     for index in range(len(moved)):
         squares[index] = (cells[index] - moved[index]) ** 2
     count = len(moved) - 4 * width
-    second, third, fourth, fifth = squares[width:], squares[2 * width :], squares[3 * width :], squares[4 * width :]
+    second, third, fourth, fifth = (
+        squares[width:],
+        squares[2 * width :],
+        squares[3 * width :],
+        squares[4 * width :],
+    )
     for index in range(count):
         threes[index] = second[index] + third[index] + fourth[index]
     for index in range(count):
@@ -60,14 +65,19 @@ def mean_patch_distance(padded: np.ndarray) -> np.ndarray:
     mean_squares = box_mean(squares, SEARCH_RADIUS, SEARCH_RADIUS).reshape(-1)
     for index in range(len(cells)):
         spread[index] += mean_squares[index] - 2 * cells[index] * means[index]
-    inner, outer = box_mean(squares, 1, 1).reshape(-1), box_mean(squares, PATCH_RADIUS, PATCH_RADIUS).reshape(-1)
+    inner, outer = (
+        box_mean(squares, 1, 1).reshape(-1),
+        box_mean(squares, PATCH_RADIUS, PATCH_RADIUS).reshape(-1),
+    )
     for index in range(len(cells)):
         spread[index] = float32(0.5) * (inner[index] + outer[index])
     return squares
 
 
 @kernel
-def _accumulate(distances: np.ndarray, rates: np.ndarray, values: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+def _accumulate(
+    distances: np.ndarray, rates: np.ndarray, values: np.ndarray, weights: np.ndarray, totals: np.ndarray
+) -> None:
     for index in range(len(weights)):
         weight = fast_exp(distances[index] * rates[index])
         weights[index] += weight

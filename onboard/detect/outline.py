@@ -43,7 +43,9 @@ def scale_chip(ratio: np.ndarray, is_near: np.ndarray) -> np.ndarray:
     return excess
 
 
-def three_classes(ratio: np.ndarray, is_near: np.ndarray, is_denoised: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def three_classes(
+    ratio: np.ndarray, is_near: np.ndarray, is_denoised: bool, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The denoised chip and its classes."""
     scaled = scale_chip(ratio, is_near)
     smooth = denoise(scaled) if is_denoised else box_mean(scaled, 1, 1)
@@ -119,10 +121,14 @@ def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tup
     return highlight, shadow
 
 
-def large_object(classes: np.ndarray, region: np.ndarray, is_bright: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
+def large_object(
+    classes: np.ndarray, region: np.ndarray, is_bright: np.ndarray, cell_m: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The highlight and shadow within a region. `is_bright` adds thin edges that denoising dims."""
     highlight = region & (is_bright | (classes == HIGHLIGHT))
-    shadow = largest_part(np.where(region, classes, HIGHLIGHT), SHADOW, (0, len(region), 0, region.shape[1]), 1)
+    shadow = largest_part(
+        np.where(region, classes, HIGHLIGHT), SHADOW, (0, len(region), 0, region.shape[1]), 1
+    )
     if np.count_nonzero(shadow) > np.count_nonzero(highlight):
         rows, slack = np.flatnonzero(shadow.any(axis=1)), round(_LOW_END_M / cell_m)
         highlight[: max(rows[0] - slack, 0)] = highlight[rows[-1] + 1 + slack :] = False

@@ -55,7 +55,9 @@ class Pipeline:
             for region in coarse.regions()
             if region.logit > _WEAKEST_REGION_LOGIT and score_of(region.logit - penalty) >= method.min_score
         ]
-        logits = (verified_logits(candidates, method.verifier) if method.verifier else candidates.logits).tolist()
+        logits = (
+            verified_logits(candidates, method.verifier) if method.verifier else candidates.logits
+        ).tolist()
         penalty += self._crowding.bar(tile.start_m, tile.columns * tile.cell_m, logits)
         for rank, index in enumerate(sorted(range(len(logits)), key=logits.__getitem__, reverse=True)):
             score = score_of(logits[index] - penalty)
@@ -66,7 +68,9 @@ class Pipeline:
                 findings.append(finding)
         return findings
 
-    def _outline(self, tile: Tile, candidates: Candidates, index: int, score: float, is_denoised: bool) -> Finding:
+    def _outline(
+        self, tile: Tile, candidates: Candidates, index: int, score: float, is_denoised: bool
+    ) -> Finding:
         row, column, shadow_end = candidates.cells[index].tolist()
         while True:
             chip, seed = cut_chip(tile, candidates.maps, row, column, shadow_end)
@@ -85,11 +89,16 @@ class Pipeline:
         altitude_m = float(tile.bottom[2 * row]) * tile.cell_m
         finding = Finding(score, chip, highlight, shadow, seed, altitude_m)
         if self._method.keeps_stages:
-            finding.stages = _early_stages(tile, candidates, finding) | {"denoised": smooth, "classes": classes / 2}
+            finding.stages = _early_stages(tile, candidates, finding) | {
+                "denoised": smooth,
+                "classes": classes / 2,
+            }
         return finding
 
 
-def _outline_region(coarse: CoarseLevel, region: Region, score: float, is_denoised: bool, seed: int) -> Finding:
+def _outline_region(
+    coarse: CoarseLevel, region: Region, score: float, is_denoised: bool, seed: int
+) -> Finding:
     chip, mask, is_bright, altitude_m = coarse.chip(region)
     smooth, classes = three_classes(chip.ratio, mask, is_denoised, seed)
     spans = row_spans(mask)
@@ -101,7 +110,12 @@ def _outline_region(coarse: CoarseLevel, region: Region, score: float, is_denois
         seed=(row, int(spans[row].mean())),
         altitude_m=altitude_m,
         spans=spans,
-        stages={"corrected": chip.ratio / 2.5, "diffusion": mask * 1.0, "denoised": smooth, "classes": classes / 2},
+        stages={
+            "corrected": chip.ratio / 2.5,
+            "diffusion": mask * 1.0,
+            "denoised": smooth,
+            "classes": classes / 2,
+        },
     )
 
 
@@ -109,8 +123,14 @@ def _early_stages(tile: Tile, candidates: Candidates, finding: Finding) -> dict[
     """What stages 1 to 3 made of the chip's ground, each on a scale of 0 to 1."""
     chip, maps = finding.chip, candidates.maps
     top, left = round((chip.along_m - tile.start_m) / tile.cell_m), round(chip.slant_m / tile.cell_m)
-    bottom, right = (start + round(size * chip.cell_m / tile.cell_m) for start, size in zip((top, left), chip.ratio.shape, strict=True))
-    fine, coarse = np.s_[top:bottom, left:right], np.s_[top // 2 : (bottom + 1) // 2, left // 2 : (right + 1) // 2]
+    bottom, right = (
+        start + round(size * chip.cell_m / tile.cell_m)
+        for start, size in zip((top, left), chip.ratio.shape, strict=True)
+    )
+    fine, coarse = (
+        np.s_[top:bottom, left:right],
+        np.s_[top // 2 : (bottom + 1) // 2, left // 2 : (right + 1) // 2],
+    )
     return {
         "corrected": chip.ratio / 2.5,
         "neutrosophic": 0.5 + (maps.truth[fine] - 0.5) * 2,

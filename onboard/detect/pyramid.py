@@ -53,7 +53,9 @@ class Region:
 
 
 @kernel
-def mark_odd_cells(standard: np.ndarray, contrast: np.ndarray, sparsity: np.ndarray, bottom: np.ndarray, kinds: np.ndarray) -> None:
+def mark_odd_cells(
+    standard: np.ndarray, contrast: np.ndarray, sparsity: np.ndarray, bottom: np.ndarray, kinds: np.ndarray
+) -> None:
     """Cells that stand out from the remembered seabed, in a patch that its landmarks do not explain."""
     for row in range(len(kinds)):
         for column in range(kinds.shape[1]):
@@ -64,7 +66,9 @@ def mark_odd_cells(standard: np.ndarray, contrast: np.ndarray, sparsity: np.ndar
 
 
 @kernel
-def mark_deep_shadow(level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray, profile: np.ndarray, kinds: np.ndarray) -> None:
+def mark_deep_shadow(
+    level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray, profile: np.ndarray, kinds: np.ndarray
+) -> None:
     """Marks cells far below the remembered range profile, and moves that profile on.
 
     A hull that lies along track is flattened out of every tile, but its shadow shows here.
@@ -158,7 +162,9 @@ class CoarseLevel:
         self._bottom[new], self._is_valid[new] = bottom[kept:], is_valid[kept:]
         self._fresh, self._rows = new.start, new.stop
         is_ordinary = np.ones((len(tile.level) // 2, 2 * kinds.shape[1]), bool)
-        is_ordinary[skipped // 2 : skipped // 2 + 2 * len(kinds)] = (kinds == ORDINARY).repeat(2, 0).repeat(2, 1)
+        is_ordinary[skipped // 2 : skipped // 2 + 2 * len(kinds)] = (
+            (kinds == ORDINARY).repeat(2, 0).repeat(2, 1)
+        )
         return is_ordinary
 
     def _remember_sigmas(self, contrast: np.ndarray) -> np.ndarray:
@@ -186,7 +192,9 @@ class CoarseLevel:
             seeds[mask[recent:]] = 0
             rows = np.flatnonzero((mask & is_odd).any(axis=1))
             across = np.count_nonzero((mask & (kinds == BRIGHT)).any(axis=0))
-            if len(rows) >= _SHORTEST_CELLS or (len(rows) >= _SHORTEST_CELLS / 2 and across >= 1.5 * _SHORTEST_CELLS):
+            if len(rows) >= _SHORTEST_CELLS or (
+                len(rows) >= _SHORTEST_CELLS / 2 and across >= 1.5 * _SHORTEST_CELLS
+            ):
                 logit = _region_logit(standard[mask], kinds[mask], crowd[mask])
                 regions.append(Region(logit, int(rows[0]), int(rows[-1]) + 1, mask))
         return regions
@@ -208,7 +216,12 @@ class CoarseLevel:
         add_decks(ratio, self._kinds[top:stop], mask, is_bright)
         columns = np.flatnonzero(mask.any(axis=0))
         window = np.s_[:, max(int(columns[0]) - _CHIP_MARGIN, 0) : int(columns[-1]) + _CHIP_MARGIN]
-        chip = Chip(self._start_m + top * self._cell_m, window[1].start * self._cell_m, self._cell_m, ratio[window].copy())
+        chip = Chip(
+            self._start_m + top * self._cell_m,
+            window[1].start * self._cell_m,
+            self._cell_m,
+            ratio[window].copy(),
+        )
         return chip, mask[window].copy(), is_bright[window], altitude * self._cell_m
 
 

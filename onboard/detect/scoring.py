@@ -31,7 +31,9 @@ def verified_logits(candidates: Candidates, verifier: Verifier) -> np.ndarray:
     if len(chosen):
         chips = cut_chips(candidates.maps.standard, candidates.cells[chosen])
         logits[chosen] = verifier.logits(chips, candidates.evidence[chosen])
-    return np.where(plain > _BEYOND_VETO, np.maximum(logits, _BEYOND_VETO_SLOPE * (plain - _BEYOND_VETO)), logits)
+    return np.where(
+        plain > _BEYOND_VETO, np.maximum(logits, _BEYOND_VETO_SLOPE * (plain - _BEYOND_VETO)), logits
+    )
 
 
 class Crowding:

@@ -86,7 +86,9 @@ class Search:
 
         stride = effort.row_stride
         rows = range(stride // 2, len(pooled) + stride // 2, stride)
-        sparsity, coordinates = self._background.score(pooled, is_ordinary, rows, effort.landmarks, tile.number)
+        sparsity, coordinates = self._background.score(
+            pooled, is_ordinary, rows, effort.landmarks, tile.number
+        )
         if stride > 1:
             sparsity = np.ascontiguousarray(sparsity.repeat(stride, 0)[: len(pooled)])
             coordinates = np.ascontiguousarray(coordinates.repeat(stride, 1)[:, : len(pooled)])

@@ -13,7 +13,6 @@ PAPER_SCHEDULE = Schedule()
 CHIP_BOUNDS = np.array([[0.0, 0.45, 0.8], [0.2, 0.55, 1.0]])
 
 
-
 @kernel
 def running_sums(image: np.ndarray) -> np.ndarray:
     """For each grey level, the count and the sum of the values below it."""
@@ -21,7 +20,9 @@ def running_sums(image: np.ndarray) -> np.ndarray:
     counts = np.zeros(LEVELS, np.int32)
     cells = image.reshape(-1)
     for index in range(len(cells)):
-        counts[np.uint8(min(max(cells[index] * np.float32(LEVELS), np.float32(0)), np.float32(LEVELS - 1)))] += 1
+        counts[
+            np.uint8(min(max(cells[index] * np.float32(LEVELS), np.float32(0)), np.float32(LEVELS - 1)))
+        ] += 1
     for level in range(LEVELS):
         sums[0, level + 1] = sums[0, level] + counts[level]
         sums[1, level + 1] = sums[1, level] + counts[level] * (level + 0.5) / LEVELS
@@ -31,7 +32,11 @@ def running_sums(image: np.ndarray) -> np.ndarray:
 @helper
 def _spread(sums: np.ndarray, low: float, centre: float, high: float) -> tuple[float, float]:
     """Eq. 10: the mean distance from `centre` of the values from `low` to `high`, and their count."""
-    first, middle, last = np.uint64(low * LEVELS + 0.5), np.uint64(centre * LEVELS + 0.5), np.uint64(high * LEVELS + 0.5)
+    first, middle, last = (
+        np.uint64(low * LEVELS + 0.5),
+        np.uint64(centre * LEVELS + 0.5),
+        np.uint64(high * LEVELS + 0.5),
+    )
     excess = sums[0, last] - 2 * sums[0, middle] + sums[0, first]
     count = sums[0, last] - sums[0, first]
     return (sums[1, last] - 2 * sums[1, middle] + sums[1, first] - centre * excess) / max(count, 1.0), count
@@ -55,7 +60,10 @@ def davies_bouldin(centres: np.ndarray, data: tuple[np.ndarray, float]) -> float
     dark_spread, dark_count = _spread(sums, 0.0, dark, lower)
     middle_spread, middle_count = _spread(sums, lower, middle, upper)
     bright_spread, bright_count = _spread(sums, upper, bright, 1.0)
-    if min(middle - dark, bright - middle) < 1 / LEVELS or min(dark_count, middle_count, bright_count) < fewest:
+    if (
+        min(middle - dark, bright - middle) < 1 / LEVELS
+        or min(dark_count, middle_count, bright_count) < fewest
+    ):
         return np.inf
     below = (dark_spread + middle_spread) / (middle - dark)
     above = (middle_spread + bright_spread) / (bright - middle)
@@ -64,7 +72,9 @@ def davies_bouldin(centres: np.ndarray, data: tuple[np.ndarray, float]) -> float
 
 
 @kernel
-def find_centres(sums: np.ndarray, fewest: float, bounds: np.ndarray, schedule: Schedule, state: np.ndarray) -> tuple[np.ndarray, float]:
+def find_centres(
+    sums: np.ndarray, fewest: float, bounds: np.ndarray, schedule: Schedule, state: np.ndarray
+) -> tuple[np.ndarray, float]:
     return leap(davies_bouldin, (sums, fewest), bounds, schedule, state)
 
 

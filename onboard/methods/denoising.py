@@ -19,7 +19,12 @@ _MEDIAN_BAND_ROWS = 64
 def _median_patch_distance(padded: np.ndarray) -> np.ndarray:
     """A band of rows at a time, since each pixel has 120 distances."""
     border, radius, width = filtering.BORDER, filtering.SEARCH_RADIUS, padded.shape[1]
-    shifts = [shift for down in range(radius + 1) for right in range(-radius, radius + 1) if (shift := down * width + right) > 0]
+    shifts = [
+        shift
+        for down in range(radius + 1)
+        for right in range(-radius, radius + 1)
+        if (shift := down * width + right) > 0
+    ]
     medians = np.zeros_like(padded)
     for top in range(0, len(padded) - 2 * border, _MEDIAN_BAND_ROWS):
         band = padded[top : top + _MEDIAN_BAND_ROWS + 2 * border]
@@ -27,7 +32,9 @@ def _median_patch_distance(padded: np.ndarray) -> np.ndarray:
         for index, shift in enumerate(shifts):
             filtering.patch_distances(band, shift, work, stack[2 * index])
             stack[2 * index + 1, shift:] = stack[2 * index, :-shift]
-        medians[top + border : top + len(band) - border] = median_of_rows(stack).reshape(band.shape)[border:-border]
+        medians[top + border : top + len(band) - border] = median_of_rows(stack).reshape(band.shape)[
+            border:-border
+        ]
     return medians
 
 
@@ -50,5 +57,7 @@ def segment(picture: ArrayLike, smallest_class: float = 0.002, seed: int = 0) ->
     """
     scaled = unit_scaled(picture)
     bounds = np.array([[scaled.min()] * 3, [scaled.max()] * 3], float)
-    centres, cost = find_centres(running_sums(scaled), smallest_class * scaled.size, bounds, PAPER_SCHEDULE, random_state(seed))
+    centres, cost = find_centres(
+        running_sums(scaled), smallest_class * scaled.size, bounds, PAPER_SCHEDULE, random_state(seed)
+    )
     return classify(scaled, centres) if np.isfinite(cost) else np.ones(scaled.shape, np.uint8)

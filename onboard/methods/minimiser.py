@@ -34,5 +34,7 @@ def minimise(
         return math.inf if math.isnan(value) else value
 
     # The kernel's own source, run by the interpreter so that it can call any Python function.
-    point, least = leap.py_func(checked_cost, None, bounds, Schedule(frogs, groups, local_rounds, global_rounds), random_state(seed))  # type: ignore[attr-defined]
+    point, least = leap.py_func(
+        checked_cost, None, bounds, Schedule(frogs, groups, local_rounds, global_rounds), random_state(seed)
+    )  # type: ignore[attr-defined]
     return point, float(least)

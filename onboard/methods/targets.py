@@ -66,7 +66,9 @@ def first_crest(picture: np.ndarray) -> float:
     """Step 2's shadow threshold: the grey level of the histogram's first crest."""
     counts, edges = np.histogram(picture, _CREST_BINS)
     smooth = np.convolve(counts, np.ones(3), "same")
-    return float(edges[1 + np.argmax(np.append(smooth[1:] < smooth[:-1], True) & (smooth > picture.size / 200))])
+    return float(
+        edges[1 + np.argmax(np.append(smooth[1:] < smooth[:-1], True) & (smooth > picture.size / 200))]
+    )
 
 
 @kernel
@@ -75,7 +77,9 @@ def _dissimilarities(coordinates: np.ndarray, patch: int, neighbours: int) -> np
     out = np.empty_like(no_sparsity)
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
-            out[row, column] = dissimilarity(coordinates, no_sparsity, row, column, patch, _WINDOW_PATCHES * patch, neighbours)
+            out[row, column] = dissimilarity(
+                coordinates, no_sparsity, row, column, patch, _WINDOW_PATCHES * patch, neighbours
+            )
     return out
 
 
@@ -93,10 +97,16 @@ def _enlarged(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return image[np.ix_(rows, columns)]
 
 
-def _level_scores(image: np.ndarray, is_lit: np.ndarray, is_suspect: np.ndarray, method: Multiscale, level: int) -> np.ndarray:
+def _level_scores(
+    image: np.ndarray, is_lit: np.ndarray, is_suspect: np.ndarray, method: Multiscale, level: int
+) -> np.ndarray:
     patch, (rows, columns) = method.patch_sizes[level], image.shape
     padded = np.pad(image - image.mean(), (patch // 2, patch - patch // 2), "symmetric")
-    features = patch_features(padded, patch, patch, 0, rows, 1, 0).reshape(patch**2, rows, -1)[:, :, :columns].reshape(patch**2, -1)
+    features = (
+        patch_features(padded, patch, patch, 0, rows, 1, 0)
+        .reshape(patch**2, rows, -1)[:, :, :columns]
+        .reshape(patch**2, -1)
+    )
     wanted = min(round(method.sampled_shares[level] * image.size), method.most_landmarks)
     count = max(wanted // LANDMARK_STEP, 1) * LANDMARK_STEP
     # What the coarser level suspects is sampled first, up to half of the sample. Shadows come last.
@@ -106,7 +116,9 @@ def _level_scores(image: np.ndarray, is_lit: np.ndarray, is_suspect: np.ndarray,
     landmarks = np.ascontiguousarray(features[:, np.resize(np.argsort(-priority), count)].T)
     width, _, vectors = diffusion_map(landmarks, _ITERATIONS)
     _, coordinates = extend(np.ascontiguousarray(features), landmarks, width, vectors)
-    distances = _dissimilarities(coordinates[: method.coordinates[level]].reshape(-1, rows, columns), patch, method.neighbours)
+    distances = _dissimilarities(
+        coordinates[: method.coordinates[level]].reshape(-1, rows, columns), patch, method.neighbours
+    )
     return np.asarray(1 - np.exp(-distances / (2 * distances.std() + np.float32(1e-6))))
 
 
@@ -155,10 +167,17 @@ def _product(picture: np.ndarray, method: Product) -> Targets:
         maps = pipeline.candidates(tile, LADDER[FULL_EFFORT])[0].maps
         scores = saliency(maps.highlight, maps.shadow, maps.sparsity, core.recipe.density_weight)
         parts.append(scores[tile.core_start // 2 : tile.core_stop // 2, : tile.columns // 2])
-    centres = [(float(contact.ping), contact.slant_range_m / method.pixel_m, contact.score) for contact in detector.contacts()]
+    centres = [
+        (float(contact.ping), contact.slant_range_m / method.pixel_m, contact.score)
+        for contact in detector.contacts()
+    ]
     return Targets(_enlarged(np.vstack(parts), picture.shape) if parts else np.zeros_like(picture), centres)
 
 
-def find_targets(picture: ArrayLike, method: Multiscale | Product = Product()) -> Targets:  # noqa: B008
-    scores, centres = _product(as_picture(picture), method) if isinstance(method, Product) else _multiscale(unit_scaled(picture), method)
+def find_targets(picture: ArrayLike, method: Multiscale | Product = Product()) -> Targets:
+    scores, centres = (
+        _product(as_picture(picture), method)
+        if isinstance(method, Product)
+        else _multiscale(unit_scaled(picture), method)
+    )
     return Targets(scores, sorted(centres, key=lambda centre: -centre[2]))

@@ -46,7 +46,9 @@ def bottom_rise(profile: np.ndarray) -> np.ndarray:
     for cell in range(count):
         seabed = min(after[cell], float32(2) * amplitudes[cell]) + tiny
         step = fast_log(seabed / (near[cell] + tiny))
-        rise[cell] = min(step, fast_log(seabed / (water[cell] + tiny))) + float32(0.2) * min(step, _LARGEST_RISE)
+        rise[cell] = min(step, fast_log(seabed / (water[cell] + tiny))) + float32(0.2) * min(
+            step, _LARGEST_RISE
+        )
     return rise
 
 
@@ -84,10 +86,16 @@ def track_bottom(level: np.ndarray, hint_cell: float, merits: np.ndarray, bottom
     for group in range(groups - 1, -1, -1):
         following, best = pick, float32(-1e9)
         for cell in range(count):
-            cost = min(_MOVE_COST * float32(abs(cell - following)), _JUMP_COST) if following >= 0 else float32(0)
+            cost = (
+                min(_MOVE_COST * float32(abs(cell - following)), _JUMP_COST) if following >= 0 else float32(0)
+            )
             if history[group, cell] - cost > best:
                 pick, best = cell, history[group, cell] - cost
-        before, at, after = rises[group, max(pick - 1, 0)], rises[group, pick], rises[group, within(pick + 1, count)]
+        before, at, after = (
+            rises[group, max(pick - 1, 0)],
+            rises[group, pick],
+            rises[group, within(pick + 1, count)],
+        )
         curvature = min(before - 2 * at + after, -1e-3)
         picks[group] = max(pick + min(max(0.5 * (before - after) / curvature, -0.5), 0.5), 0)
         total_rise += min(at, 3 * MIN_RISE)

@@ -35,8 +35,12 @@ class Echoes:
             sample_m = (ping.range_m - ping.start_m) / len(ping.samples)
             first_edge = (layout.start_m - ping.start_m) / sample_m
             rows = self._edge_numbers[: added + 1]
-            resample(block.amplitudes(), rows, first_edge, self.sample_m / sample_m, self._amplitudes[start:stop])
-        self._edges_m[start + 1 : stop + 1] = self._edge_numbers[1 : added + 1] * (distance_m / added) + self._edges_m[start]
+            resample(
+                block.amplitudes(), rows, first_edge, self.sample_m / sample_m, self._amplitudes[start:stop]
+            )
+        self._edges_m[start + 1 : stop + 1] = (
+            self._edge_numbers[1 : added + 1] * (distance_m / added) + self._edges_m[start]
+        )
         self._count = stop
 
     def forget_before(self, along_m: float) -> None:
@@ -45,7 +49,9 @@ class Echoes:
     def sample(self, along_m: float, slant_m: float, cell_m: float, out: np.ndarray) -> None:
         """Fill `out` with mean amplitudes in square cells, from that corner."""
         edges = slice(0, self._count + 1)
-        row_edges = np.interp(along_m + cell_m * np.arange(len(out) + 1), self._edges_m[edges], self._edge_numbers[edges])
+        row_edges = np.interp(
+            along_m + cell_m * np.arange(len(out) + 1), self._edges_m[edges], self._edge_numbers[edges]
+        )
         first_edge = (slant_m - self.layout.start_m) / self.sample_m
         resample(self._amplitudes[: self._count], row_edges, first_edge, cell_m / self.sample_m, out)
 
@@ -53,7 +59,10 @@ class Echoes:
         if self._count + added <= len(self._amplitudes):
             return
         kept = self._count - self._first
-        amplitudes, edges_m = self._amplitudes[self._first : self._count], self._edges_m[self._first : self._count + 1]
+        amplitudes, edges_m = (
+            self._amplitudes[self._first : self._count],
+            self._edges_m[self._first : self._count + 1],
+        )
         if 2 * (kept + added) > len(self._amplitudes):
             capacity = 3 * (kept + added)
             self._amplitudes = np.empty((capacity, self._samples), np.float32)

@@ -73,7 +73,9 @@ def rows_with_seabed(level: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _shifted_median(image: np.ndarray, shifts: np.ndarray, is_valid: np.ndarray, group_rows: int, width: int) -> np.ndarray:
+def _shifted_median(
+    image: np.ndarray, shifts: np.ndarray, is_valid: np.ndarray, group_rows: int, width: int
+) -> np.ndarray:
     """The median, over groups of rows, of `width` cells from each row's shift."""
     rows, columns = image.shape
     stack = np.zeros((-(-rows // group_rows), width), float32)
@@ -98,7 +100,9 @@ def _shifted_median(image: np.ndarray, shifts: np.ndarray, is_valid: np.ndarray,
 
 
 @kernel
-def remove_profiles(level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray, group_rows: int) -> np.ndarray:
+def remove_profiles(
+    level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray, group_rows: int
+) -> np.ndarray:
     """Subtract the median profile measured from the first return, then that of each range.
 
     The first holds the near-nadir bands, which move with altitude; the second holds range gain
@@ -186,7 +190,14 @@ def remove_banding(contrast: np.ndarray, bottom: np.ndarray, is_valid: np.ndarra
 
 
 @kernel
-def blank_water(contrast: np.ndarray, level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray, columns: int, quantum: float) -> None:
+def blank_water(
+    contrast: np.ndarray,
+    level: np.ndarray,
+    bottom: np.ndarray,
+    is_valid: np.ndarray,
+    columns: int,
+    quantum: float,
+) -> None:
     """In place: zero gaps, padding, black ground and water, but keep echoes in the water that rival the seabed's."""
     faintest = fast_log(float32(max(_FAINTEST_COUNTS * quantum, 1e-29)))
     for row in range(len(contrast)):

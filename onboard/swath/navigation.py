@@ -76,7 +76,9 @@ class Navigator:
             is_sane = (np.abs(x) <= x_limit) & (np.abs(y) <= y_limit)
             rows = np.flatnonzero(is_sane & ((x != 0) | (y != 0) | (not is_geographic)))
             if len(rows):
-                points = np.concatenate(([complex(*self._held.get(is_geographic, (math.nan, 0)))], x[rows] + 1j * y[rows]))
+                points = np.concatenate(
+                    ([complex(*self._held.get(is_geographic, (math.nan, 0)))], x[rows] + 1j * y[rows])
+                )
                 self._held[is_geographic] = (float(x[rows[-1]]), float(y[rows[-1]]))
                 rows = rows[points[1:] != points[:-1]]
                 if len(rows):
@@ -97,7 +99,9 @@ class Navigator:
             if velocity is None:
                 continue
             tracked = math.hypot(*velocity[:2])
-            is_refuted = logged is None or not tracked / _SPEED_AGREEMENT <= logged <= tracked * _SPEED_AGREEMENT
+            is_refuted = (
+                logged is None or not tracked / _SPEED_AGREEMENT <= logged <= tracked * _SPEED_AGREEMENT
+            )
             is_stopping = logged is not None and logged < STOPPED_M_S and now_s - series.times_s[last] > 1.5
             return tracked if is_refuted and not is_stopping else logged
         return logged
@@ -144,7 +148,9 @@ class Navigator:
             self.reading("layback_m", time_s, now_s) or 0.0,
         )
 
-    def _velocity(self, is_geographic: bool, last: int, window_s: float) -> tuple[float, float, float, float] | None:
+    def _velocity(
+        self, is_geographic: bool, last: int, window_s: float
+    ) -> tuple[float, float, float, float] | None:
         """East and north in m/s, then x and y in their own units, over the window up to a fix."""
         series = self._positions[is_geographic]
         times_s, (xs, ys) = series.times_s, series.columns
@@ -160,5 +166,8 @@ class Navigator:
         x_rate = ((x_step + 180) % 360 - 180 if is_geographic else x_step) / elapsed_s
         east, north = x_rate, y_rate
         if is_geographic:
-            east, north = x_rate * _ROUGH_DEGREE_M * math.cos(math.radians(ys[last])), y_rate * _ROUGH_DEGREE_M
+            east, north = (
+                x_rate * _ROUGH_DEGREE_M * math.cos(math.radians(ys[last])),
+                y_rate * _ROUGH_DEGREE_M,
+            )
         return (east, north, x_rate, y_rate) if math.hypot(east, north) <= FASTEST_M_S else None

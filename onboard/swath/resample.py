@@ -17,7 +17,9 @@ def _window(start: float, stop: float) -> tuple[float, float]:
 
 
 @kernel
-def resample(source: np.ndarray, row_edges: np.ndarray, first_edge: float, step: float, out: np.ndarray) -> None:
+def resample(
+    source: np.ndarray, row_edges: np.ndarray, first_edge: float, step: float, out: np.ndarray
+) -> None:
     """Average `source` over each cell of `out`. Beyond its edges, `source` repeats them.
 
     Rows lie between `row_edges`; columns are `step` wide from `first_edge`. Source element i

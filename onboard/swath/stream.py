@@ -59,7 +59,9 @@ class SideStream:
 
     def name_source(self, name: str, first_index: int = 0) -> None:
         """Pings from now on belong to this source, and count from `first_index`."""
-        self.trail.name_source(name, self.trail.ping_count + self._stretch_pings + len(self._loose), first_index)
+        self.trail.name_source(
+            name, self.trail.ping_count + self._stretch_pings + len(self._loose), first_index
+        )
 
     def expect_overload(self) -> None:
         """The time until the next ping was lost to overload, however short it is."""
@@ -70,7 +72,10 @@ class SideStream:
         loose = self._loose
         if len(loose) + self._stretch_pings + 1 >= self._wanted_pings:
             return False
-        if loose and not (ping.shares_layout(loose[0]) and -_SHORTEST_GAP_S < ping.time_s - loose[-1].time_s < _SHORTEST_GAP_S):
+        if loose and not (
+            ping.shares_layout(loose[0])
+            and -_SHORTEST_GAP_S < ping.time_s - loose[-1].time_s < _SHORTEST_GAP_S
+        ):
             return False
         loose.append(ping)
         return True
@@ -110,7 +115,9 @@ class SideStream:
                 echo_s = 2 * block.first.range_m / SOUND_SPEED_M_S
                 if self._is_overloaded or not 0 < step_s < _GAP_INTERVALS * max(self._interval_s, echo_s):
                     yield from self._skip(step_s)
-            stop = min(start + self._wanted_pings - self._stretch_pings, suspects[0] if suspects else len(block))
+            stop = min(
+                start + self._wanted_pings - self._stretch_pings, suspects[0] if suspects else len(block)
+            )
             self._layout = self._layout or block.first
             self._stretch.append(block[start:stop])
             self._stretch_pings += stop - start
@@ -122,7 +129,9 @@ class SideStream:
     def _skip(self, gap_s: float) -> Iterator[Tile | Hole]:
         yield from self._end_run()
         is_gap = 0 < gap_s < math.inf
-        self.trail.extend(np.empty(0), min(gap_s * self.speed_m_s, _LONGEST_SKIP_M) if is_gap else _LONGEST_SKIP_M)
+        self.trail.extend(
+            np.empty(0), min(gap_s * self.speed_m_s, _LONGEST_SKIP_M) if is_gap else _LONGEST_SKIP_M
+        )
         if is_gap:
             yield Hole("overload" if self._is_overloaded else "gap", self._latest_s, self._latest_s + gap_s)
         self._is_overloaded = False
@@ -203,7 +212,10 @@ def _joined(blocks: list[PingBlock]) -> list[PingBlock]:
     return [
         PingBlock(
             run[0].first,
-            *(np.concatenate([getattr(block, name) for block in run]) for name in ("times_s", "samples", "scales", "offsets")),
+            *(
+                np.concatenate([getattr(block, name) for block in run])
+                for name in ("times_s", "samples", "scales", "offsets")
+            ),
         )
         if len(run) > 1
         else run[0]

@@ -8,7 +8,14 @@ import numpy as np
 from drivers.records import Ping, PingBlock
 from onboard.compiled.images import BLOCK
 from onboard.settings import SwathSettings
-from onboard.swath.bottom import GROUP_ROWS, HINT_TOLERANCE, MIN_CONFIRMED_RISE, MIN_RISE, track_bottom, without_bumps
+from onboard.swath.bottom import (
+    GROUP_ROWS,
+    HINT_TOLERANCE,
+    MIN_CONFIRMED_RISE,
+    MIN_RISE,
+    track_bottom,
+    without_bumps,
+)
 from onboard.swath.echoes import Echoes
 from onboard.swath.gain import blank_water, remove_banding, remove_profiles, rows_with_seabed, take_logarithm
 from onboard.swath.tile import Tile
@@ -63,7 +70,10 @@ class Tiler:
         added = stop - self._rows_made
         kept = rows - added
         level, bottom = np.empty((rows, self._level.shape[1]), np.float32), np.empty(rows, np.float32)
-        level[:kept], bottom[:kept] = self._level[len(self._level) - kept :], self._bottom[len(self._bottom) - kept :]
+        level[:kept], bottom[:kept] = (
+            self._level[len(self._level) - kept :],
+            self._bottom[len(self._bottom) - kept :],
+        )
         if added:
             along_m = self._start_m + self._rows_made * self.cell_m
             self.echoes.sample(along_m, 0.0, self.cell_m, level[kept:])
@@ -71,7 +81,10 @@ class Tiler:
             hint_m = altitude_hint_m(along_m + added * self.cell_m / 2) or 0.0
             rise = track_bottom(level[kept:], hint_m / self.cell_m, self._merits, bottom[kept:])
             is_confirmed = abs(float(bottom[-1]) * self.cell_m - hint_m) < HINT_TOLERANCE * hint_m
-            if rise < (MIN_CONFIRMED_RISE if is_confirmed else MIN_RISE) or self.echoes.layout.is_ground_range:
+            if (
+                rise < (MIN_CONFIRMED_RISE if is_confirmed else MIN_RISE)
+                or self.echoes.layout.is_ground_range
+            ):
                 bottom[kept:] = 0
         self._level, self._bottom = level, bottom
         bottom = without_bumps(bottom)

@@ -52,5 +52,7 @@ class Trail:
     def origin_at(self, along_m: float) -> tuple[str, int]:
         """The source, and the ping's index in it."""
         ping = self._ping_at(along_m)
-        first_ping, first_index, name = next(source for source in reversed(self._sources) if source[0] <= ping)
+        first_ping, first_index, name = next(
+            source for source in reversed(self._sources) if source[0] <= ping
+        )
         return name, ping - first_ping + first_index

@@ -18,7 +18,9 @@ _FOLDER = re.compile(r"(\d{4,})-\d{8}T\d{6}Z")
 
 def _folders(directory: Path) -> list[tuple[int, Path]]:
     with contextlib.suppress(OSError):
-        return sorted((int(found[1]), path) for path in directory.iterdir() if (found := _FOLDER.fullmatch(path.name)))
+        return sorted(
+            (int(found[1]), path) for path in directory.iterdir() if (found := _FOLDER.fullmatch(path.name))
+        )
     return []
 
 
@@ -38,8 +40,12 @@ class Mission:
 
     @classmethod
     def begin(cls, directory: Path, after: "Mission | None" = None) -> "Mission":
-        numbers = [number for number, _ in _folders(directory)] + [int(after.name.partition("-")[0]) if after else 0]
-        mission = cls(directory / f"{max(numbers) + 1:04d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}", store.Stored())
+        numbers = [number for number, _ in _folders(directory)] + [
+            int(after.name.partition("-")[0]) if after else 0
+        ]
+        mission = cls(
+            directory / f"{max(numbers) + 1:04d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}", store.Stored()
+        )
         _log.info("mission %s begins", mission.name)
         return mission
 
@@ -52,7 +58,10 @@ class Mission:
             except ValueError as error:
                 _log.error("cannot resume the last mission, which is left as it is: %s", error)
                 break
-            if store.ENDED_AT not in stored.facts and time.time() - stored.facts.get(store.ACTIVE_AT, time.time()) < idle_s:
+            if (
+                store.ENDED_AT not in stored.facts
+                and time.time() - stored.facts.get(store.ACTIVE_AT, time.time()) < idle_s
+            ):
                 _log.info("mission %s resumes with %d contacts", folder.name, len(stored.contacts))
                 return cls(folder, stored)
         return cls.begin(directory)

@@ -97,7 +97,9 @@ class Recorder:
             return
         self._checked_s = time.monotonic()
         folder = self._track.folder.absolute()
-        self.free_mb = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free / 1e6
+        self.free_mb = (
+            shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free / 1e6
+        )
         if self._config.record and self.free_mb < self._config.reserve_mb:
             self._finish_file()
             self._fail(f"less than the reserve of {self._config.reserve_mb:g} MB is free")
@@ -115,7 +117,11 @@ class Recorder:
                 continue
             try:
                 # Controls alone are no reason to begin a file: its header will carry them.
-                if self._writer is None and not isinstance(entry, Control) and time.monotonic() >= self._retry_s:
+                if (
+                    self._writer is None
+                    and not isinstance(entry, Control)
+                    and time.monotonic() >= self._retry_s
+                ):
                     self._open_file()
                 if self._writer:
                     self._writer.write(entry, is_dropped, unix_ns)
@@ -140,7 +146,9 @@ class Recorder:
             return
         folder, self._part = self._track.folder, self._part + 1
         state = [
-            replace(control, first_index=self._ping_counts[control.side]) if isinstance(control, NameSource) else control
+            replace(control, first_index=self._ping_counts[control.side])
+            if isinstance(control, NameSource)
+            else control
             for control in self._state.values()
         ]
         header = replace(self._track.header, part=self._part, state=state)

@@ -45,14 +45,21 @@ class RecordingWriter:
     def __init__(self, file: BinaryIO, header: Header) -> None:
         self._writer = Writer(file, use_chunking=False, index_types=IndexType.METADATA, enable_crcs=False)
         self._writer.start(_PROFILE, _PROFILE)
-        self._writer.add_metadata(_PROFILE, {"version": str(header.version), "header": msgspec.json.encode(header).decode()})
+        self._writer.add_metadata(
+            _PROFILE, {"version": str(header.version), "header": msgspec.json.encode(header).decode()}
+        )
         self._channels = {topic: self._writer.register_channel(topic, "msgpack", 0) for topic in _TOPICS}
 
     def write(self, entry: Entry, is_dropped: bool, unix_ns: int) -> None:
         if isinstance(entry, Ping):
             topic, data = DROPPED_PING if is_dropped else PING, encode_ping(entry)
         elif isinstance(entry, Pose):
-            topic, data = POSE, encode({name: value for name, value in msgspec.to_builtins(entry).items() if value is not None})
+            topic, data = (
+                POSE,
+                encode(
+                    {name: value for name, value in msgspec.to_builtins(entry).items() if value is not None}
+                ),
+            )
         else:
             topic, data = CONTROL, encode(entry)
         self._writer.add_message(self._channels[topic], unix_ns, data, unix_ns)
@@ -94,7 +101,9 @@ def read_header(path: Path) -> Header:
     for record in _records(path, Notes()):
         if isinstance(record, Metadata) and record.name == _PROFILE:
             if record.metadata.get("version") != str(FORMAT_VERSION):
-                raise InputError(f"{path}: recording format {record.metadata.get('version')} needs a newer sidewatch")
+                raise InputError(
+                    f"{path}: recording format {record.metadata.get('version')} needs a newer sidewatch"
+                )
             try:
                 return msgspec.json.decode(record.metadata.get("header", ""), type=Header)
             except msgspec.DecodeError:
@@ -121,6 +130,10 @@ def read(path: Path, notes: Notes) -> Iterator[Input]:
                 elif topic == CONTROL:
                     yield _control_decoder.decode(record.data)
                 else:
-                    notes.damage["pings that the vehicle had no time to search" if topic == DROPPED_PING else "unusable messages"] += 1
+                    notes.damage[
+                        "pings that the vehicle had no time to search"
+                        if topic == DROPPED_PING
+                        else "unusable messages"
+                    ] += 1
             except (ValueError, msgspec.DecodeError):
                 notes.damage["unusable messages"] += 1

@@ -25,7 +25,11 @@ def first_return(pings: list[Ping]) -> int | None:
     cell = int(rise.argmax())
     # Noise makes short steps too. Seabed stays brighter than the water for some way.
     lasting = level[0, cell : cell + _BIN_CELLS].mean() - level[0, cell // 2 : max(cell, 1)].mean()
-    return cell if rise[cell] > MIN_RISE / 2 and lasting > MIN_RISE / 2 and rise[cell] > 4 * _noise(level[0]) else None
+    return (
+        cell
+        if rise[cell] > MIN_RISE / 2 and lasting > MIN_RISE / 2 and rise[cell] > 4 * _noise(level[0])
+        else None
+    )
 
 
 def _noise(level: np.ndarray) -> float:
@@ -50,9 +54,16 @@ class SeabedWatch:
         recent = self._recent
         if recent and ping.side != recent[0].side:
             return
-        self._recent = [*(recent[1 - _PINGS_A_CHECK :] if recent and ping.shares_layout(recent[0]) else ()), ping]
+        self._recent = [
+            *(recent[1 - _PINGS_A_CHECK :] if recent and ping.shares_layout(recent[0]) else ()),
+            ping,
+        ]
         # At a distance from the time limit, a seabed that was there a moment ago needs no second look.
-        every_s = _CHECK_EVERY_S if self._blind_s or self._cell is None else min(5 * _CHECK_EVERY_S, self._dry_after_s / 4)
+        every_s = (
+            _CHECK_EVERY_S
+            if self._blind_s or self._cell is None
+            else min(5 * _CHECK_EVERY_S, self._dry_after_s / 4)
+        )
         if len(self._recent) < _PINGS_A_CHECK or now_s - self._checked_s < every_s:
             return
         elapsed_s, self._checked_s = min(now_s - self._checked_s, 2 * every_s), now_s

@@ -11,12 +11,12 @@ import msgspec
 from drivers.records import SIDES, Side
 from onboard.budget import Governor
 from onboard.bus.publisher import Fields, Publisher
-from onboard.topics import STATUS
 from onboard.config import Config
 from onboard.controls import Flush, SetClock, SetEffort
 from onboard.detector import enter
 from onboard.messages import Contact
 from onboard.spotter import Event, Spotter, method_of
+from onboard.topics import STATUS
 from onboard.vehicle import systemd
 from onboard.vehicle.devices import plan_sources
 from onboard.vehicle.intake import Intake
@@ -65,7 +65,9 @@ class Service:
     def run(self) -> None:
         """Until `stop`. The kernels must be warm."""
         handlers = {
-            "snapshot": lambda: self._publisher.snapshot(self._contact_fields(entry.contact) for entry in self._mission.book.entries.values()),
+            "snapshot": lambda: self._publisher.snapshot(
+                self._contact_fields(entry.contact) for entry in self._mission.book.entries.values()
+            ),
             "start": lambda: self._switch(True),
             "stop": lambda: self._switch(False),
             "new_mission": self._new_mission,
@@ -101,9 +103,16 @@ class Service:
         self._tracks += 1
         track = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{self._publisher.run}-{self._tracks}"
         verifier = self._method.verifier
-        header = Header(track=track, mission=mission.name, settings=self._settings, weights=verifier.digest if verifier else None)
+        header = Header(
+            track=track,
+            mission=mission.name,
+            settings=self._settings,
+            weights=verifier.digest if verifier else None,
+        )
         self._next_mission, self._unix_offset_s = mission, time.time() - time.monotonic()
-        self._intake.put(NewTrack(mission.folder, header), SetClock(self._unix_offset_s), SetEffort(self._governor.level))
+        self._intake.put(
+            NewTrack(mission.folder, header), SetClock(self._unix_offset_s), SetEffort(self._governor.level)
+        )
         self._drain(math.inf)
 
     def _drain(self, deadline_s: float) -> None:
@@ -160,7 +169,9 @@ class Service:
         """With no fresh depth the gate stays open: a blind dive is worse, and the seabed watch still guards."""
         gate_m, intake = self._config.sonar.min_depth_m, self._intake
         is_gated = gate_m is not None and now_s - intake.depth_s < self._settings.navigation.stale_s
-        self._is_deep_enough = not is_gated or intake.depth_m >= (gate_m or 0) - _DEPTH_HYSTERESIS_M * self._is_deep_enough
+        self._is_deep_enough = (
+            not is_gated or intake.depth_m >= (gate_m or 0) - _DEPTH_HYSTERESIS_M * self._is_deep_enough
+        )
         for source in self._sources:
             source.is_wanted = self._is_started and self._is_deep_enough
 
@@ -196,8 +207,12 @@ class Service:
             "uptime_s": round(now_s - self._started_s, 1),
             "links": {source.plan.name: source.status() for source in self._sources},
             "pings": pings,
-            "ping_rate_hz": {side: round((pings[side] - self._status_pings[side]) / elapsed_s, 1) for side in SIDES},
-            "navigation_age_s": round(max(now_s - intake.position_s, 0), 2) if math.isfinite(intake.position_s) else None,
+            "ping_rate_hz": {
+                side: round((pings[side] - self._status_pings[side]) / elapsed_s, 1) for side in SIDES
+            },
+            "navigation_age_s": round(max(now_s - intake.position_s, 0), 2)
+            if math.isfinite(intake.position_s)
+            else None,
             "tile_s": governor.tile_s,
             "budget_s": governor.deadline_s,
             "effort": self._spotter.effort,

@@ -83,8 +83,18 @@ class Source:
             except Exception as error:  # whatever a device provokes, nobody is there to restart this thread
                 cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
                 if cause != self.error:
-                    _log.warning("%s at %s: %s; reconnecting", self.plan.name, self.plan.address, cause, exc_info=not isinstance(error, OSError))
-                back_off_s = _FIRST_BACK_OFF_S if self.state == "receiving" else min(2 * back_off_s, _LONGEST_BACK_OFF_S)
+                    _log.warning(
+                        "%s at %s: %s; reconnecting",
+                        self.plan.name,
+                        self.plan.address,
+                        cause,
+                        exc_info=not isinstance(error, OSError),
+                    )
+                back_off_s = (
+                    _FIRST_BACK_OFF_S
+                    if self.state == "receiving"
+                    else min(2 * back_off_s, _LONGEST_BACK_OFF_S)
+                )
                 self.state, self.error = "reconnecting", cause
                 self._closing.wait(back_off_s)
 
@@ -100,7 +110,9 @@ class Source:
             if is_commanded and wanted != applied:
                 device.stop(link) if wanted == "off" else device.start(link, wanted == "slow")
                 applied = wanted
-            wait_s = _LONGEST_WAIT_S if plan.is_listen_only else min(device.prompt(link, now_s), _LONGEST_WAIT_S)
+            wait_s = (
+                _LONGEST_WAIT_S if plan.is_listen_only else min(device.prompt(link, now_s), _LONGEST_WAIT_S)
+            )
             data = link.read(wait_s)
             now_s = time.monotonic()
             for record in device.receive(data, now_s):

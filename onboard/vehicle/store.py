@@ -50,7 +50,10 @@ def load(folder: Path) -> Stored:
             if version == 0:
                 return Stored()
             rows = database.execute("SELECT contact, looks FROM contacts ORDER BY id")
-            contacts = [(msgspec.json.decode(contact, type=Contact), msgspec.json.decode(looks, type=list[Look])) for contact, looks in rows]
+            contacts = [
+                (msgspec.json.decode(contact, type=Contact), msgspec.json.decode(looks, type=list[Look]))
+                for contact, looks in rows
+            ]
             return Stored(contacts, dict(database.execute("SELECT key, value FROM mission")))
     except (sqlite3.Error, msgspec.DecodeError, OSError) as error:
         raise ValueError(f"{path}: {error}") from error
@@ -75,7 +78,10 @@ class ContactStore:
         with self._changed:
             is_behind = bool(self._waiting)
             for contact, looks in contacts:
-                self._waiting[contact.id] = (contact.id, *(msgspec.json.encode(part).decode() for part in (contact, looks)))  # type: ignore[assignment]
+                self._waiting[contact.id] = (
+                    contact.id,
+                    *(msgspec.json.encode(part).decode() for part in (contact, looks)),
+                )  # type: ignore[assignment]
             self._changed.notify_all()
             if not is_behind:
                 self._changed.wait_for(lambda: not self._waiting, PATIENCE_S)
@@ -113,7 +119,9 @@ class ContactStore:
                 continue
             with self._changed:
                 self.error = None
-                self._waiting = {number: row for number, row in self._waiting.items() if rows.get(number) is not row}
+                self._waiting = {
+                    number: row for number, row in self._waiting.items() if rows.get(number) is not row
+                }
                 self._facts = {key: value for key, value in self._facts.items() if facts.get(key) != value}
                 self._changed.notify_all()
         self._disconnect()

@@ -38,7 +38,9 @@ class Outcome:
     length_m: float = 0.0  # of the frame, along track
 
 
-def marks_on(frame: Frame, pixels: np.ndarray, settings: Settings, method: Method, effort: int = FULL_EFFORT) -> list[Mark]:
+def marks_on(
+    frame: Frame, pixels: np.ndarray, settings: Settings, method: Method, effort: int = FULL_EFFORT
+) -> list[Mark]:
     """Run one frame through the streaming core, as one log."""
     spotter, book = Spotter(settings, method, "frame"), ContactBook()
     spotter.effort, range_m, side = effort, frame.range_m, frame.side
@@ -61,7 +63,8 @@ def match(frame: Frame, marks: Sequence[Mark]) -> Outcome:
             (distance, index)
             for index, box in enumerate(frame.boxes)
             if outcome.object_scores[index] == MISSED
-            and (distance := math.hypot(mark.x - box.x, mark.y - box.y)) <= max(box.width, box.height, _SMALLEST_RADIUS)
+            and (distance := math.hypot(mark.x - box.x, mark.y - box.y))
+            <= max(box.width, box.height, _SMALLEST_RADIUS)
         ]
         if reachable:
             outcome.object_scores[min(reachable)[1]] = mark.score
@@ -100,13 +103,19 @@ class Curve:
         is_counted = np.array([outcome.frame.is_fully_labelled for outcome in self.outcomes])
         object_frames = frames.repeat([len(outcome.object_scores) for outcome in self.outcomes])
         false_frames = frames.repeat([len(outcome.false_alarms) for outcome in self.outcomes])
-        false_frames = false_frames[np.argsort([-mark.score for outcome in self.outcomes for mark in outcome.false_alarms])]
+        false_frames = false_frames[
+            np.argsort([-mark.score for outcome in self.outcomes for mark in outcome.false_alarms])
+        ]
         rates = []
         for _ in range(_RESAMPLES):
             draws = np.bincount(random.choice(frames, len(frames)), minlength=len(frames))
             allowed = np.multiply(false_alarm_rates, draws[is_counted].sum()).astype(int)
-            thresholds = np.append(self.false_scores, MISSED)[np.searchsorted(draws[false_frames].cumsum(), allowed, "right")]
+            thresholds = np.append(self.false_scores, MISSED)[
+                np.searchsorted(draws[false_frames].cumsum(), allowed, "right")
+            ]
             weights = np.array(groups) * draws[object_frames]
             with np.errstate(invalid="ignore"):
-                rates.append(weights @ (self.object_scores[:, None] > thresholds) / weights.sum(axis=1, keepdims=True))
+                rates.append(
+                    weights @ (self.object_scores[:, None] > thresholds) / weights.sum(axis=1, keepdims=True)
+                )
         return np.moveaxis(np.nanpercentile(rates, (2.5, 97.5), axis=0), 0, -1)

@@ -27,7 +27,11 @@ def _surface_return(along_m: np.ndarray, slant_m: np.ndarray, random: Generator)
     gain = np.ones((len(along_m), slant_m.shape[1]))
     for strand in range(random.integers(1, 4)):
         centre_m = path_m + (strand > 0) * 0.2 * np.abs(_wander(along_m, 1.0, random))
-        strength = random.uniform(0.6, 3) / (1 + strand) * np.exp(random.uniform(0.2, 0.6) * _wander(along_m, 0.7, random))
+        strength = (
+            random.uniform(0.6, 3)
+            / (1 + strand)
+            * np.exp(random.uniform(0.2, 0.6) * _wander(along_m, 0.7, random))
+        )
         gain += strength * np.exp(-(((slant_m - centre_m) / random.uniform(0.05, 0.14)) ** 2))
     return gain
 
@@ -35,11 +39,19 @@ def _surface_return(along_m: np.ndarray, slant_m: np.ndarray, random: Generator)
 def _scar(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.ndarray:
     """A furrow that crosses the whole strip, with a lit wall and a shaded one."""
     angle = random.uniform(-1.45, 1.45)
-    across_m = (slant_m - slant_m.max() * random.uniform(0.3, 0.9)) * math.cos(angle) - (along_m - along_m.mean()) * math.sin(angle)
-    across_m = (across_m + random.uniform(0.02, 0.1) * _patchiness(along_m, slant_m, 0.6, random)) * random.choice((-1, 1))
-    width_m = random.uniform(0.06, 0.35) * np.exp(random.uniform(0.1, 0.45) * _patchiness(along_m, slant_m, random.uniform(0.5, 2), random))
+    across_m = (slant_m - slant_m.max() * random.uniform(0.3, 0.9)) * math.cos(angle) - (
+        along_m - along_m.mean()
+    ) * math.sin(angle)
+    across_m = (
+        across_m + random.uniform(0.02, 0.1) * _patchiness(along_m, slant_m, 0.6, random)
+    ) * random.choice((-1, 1))
+    width_m = random.uniform(0.06, 0.35) * np.exp(
+        random.uniform(0.1, 0.45) * _patchiness(along_m, slant_m, random.uniform(0.5, 2), random)
+    )
     shade = random.uniform(0.4, 0.95) * np.exp(-((across_m / width_m) ** 4))
-    return np.asarray(1 - shade + random.uniform(0, 1.3) * np.exp(-(((across_m + 1.5 * width_m) / (0.5 * width_m)) ** 2)))
+    return np.asarray(
+        1 - shade + random.uniform(0, 1.3) * np.exp(-(((across_m + 1.5 * width_m) / (0.5 * width_m)) ** 2))
+    )
 
 
 def _ripples(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.ndarray:
@@ -54,20 +66,37 @@ def _interference(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -
     """Another instrument's pulses: dashes in single pings."""
     is_hit = random.random(along_m.shape) < random.uniform(0.02, 0.15)
     start_m = (along_m * random.normal(0, 3) + random.uniform(0, 30)) % slant_m.max()
-    return np.asarray(1 + random.uniform(1, 4) * (is_hit & (np.abs(slant_m - start_m) < random.uniform(0.15, 1.5))))
+    return np.asarray(
+        1 + random.uniform(1, 4) * (is_hit & (np.abs(slant_m - start_m) < random.uniform(0.15, 1.5)))
+    )
 
 
 def _dropout(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.ndarray:
     """A stretch of pings at another gain, as at a gap or a seam."""
     is_inside = np.abs(along_m - random.uniform(0, along_m.max())) < random.uniform(0.1, 2.5)
-    return np.where(is_inside, random.uniform(0.05, 0.7) ** (1 + random.uniform(-0.5, 1) * slant_m / slant_m.max()), 1.0)
+    return np.where(
+        is_inside, random.uniform(0.05, 0.7) ** (1 + random.uniform(-0.5, 1) * slant_m / slant_m.max()), 1.0
+    )
 
 
 def add_clutter(side: np.ndarray, pixel_m: float, random: Generator) -> None:
     """In place, on one side with nadir at the left."""
     if min(side.shape) < 2:
         return
-    along_m, slant_m = (grid.astype(np.float32) * np.float32(pixel_m) for grid in np.ogrid[: len(side), : side.shape[1]])
-    kinds = (_surface_return, _surface_return, _surface_return, _scar, _scar, _scar, _ripples, _ripples, _interference, _dropout)
+    along_m, slant_m = (
+        grid.astype(np.float32) * np.float32(pixel_m) for grid in np.ogrid[: len(side), : side.shape[1]]
+    )
+    kinds = (
+        _surface_return,
+        _surface_return,
+        _surface_return,
+        _scar,
+        _scar,
+        _scar,
+        _ripples,
+        _ripples,
+        _interference,
+        _dropout,
+    )
     for _ in range(random.integers(1, 3)):
         side *= kinds[random.integers(len(kinds))](along_m, slant_m, random).astype(np.float32)

@@ -17,19 +17,31 @@ def resized(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
     return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR), np.float32)
 
 
-def smooth_noise(shape: tuple[int, ...], row_step: float, column_step: float, random: np.random.Generator) -> np.ndarray:
+def smooth_noise(
+    shape: tuple[int, ...], row_step: float, column_step: float, random: np.random.Generator
+) -> np.ndarray:
     """Unit noise that varies over these many pixels."""
-    coarse = random.standard_normal((int(shape[0] / row_step) + 2, int(shape[1] / column_step) + 2), np.float32)
+    coarse = random.standard_normal(
+        (int(shape[0] / row_step) + 2, int(shape[1] / column_step) + 2), np.float32
+    )
     noise = np.array(Image.fromarray(coarse).resize(shape[::-1], Image.Resampling.BICUBIC), np.float32)
     return noise / (noise.std() + 1e-6)
 
 
-def with_speckle(pixels: np.ndarray, strength: float, grain: float, random: np.random.Generator) -> np.ndarray:
-    noise = smooth_noise(pixels.shape, grain, grain, random) if grain > 1 else random.standard_normal(pixels.shape, np.float32)
+def with_speckle(
+    pixels: np.ndarray, strength: float, grain: float, random: np.random.Generator
+) -> np.ndarray:
+    noise = (
+        smooth_noise(pixels.shape, grain, grain, random)
+        if grain > 1
+        else random.standard_normal(pixels.shape, np.float32)
+    )
     return pixels * np.exp(np.float32(strength) * noise - np.float32(strength**2 / 2))
 
 
-def with_roll_banding(pixels: np.ndarray, strength: float, period_rows: float, random: np.random.Generator) -> np.ndarray:
+def with_roll_banding(
+    pixels: np.ndarray, strength: float, period_rows: float, random: np.random.Generator
+) -> np.ndarray:
     """Each ping's gain wanders, and by more at one end of the row than at the other."""
     gain = smooth_noise((len(pixels), 1), period_rows / 2, 1, random)
     tilt = np.linspace(*random.uniform(0.5, 1.3, 2), pixels.shape[1], dtype=np.float32)
@@ -40,22 +52,34 @@ def with_gamma(pixels: np.ndarray, gamma: float) -> np.ndarray:
     return 255 * (np.maximum(pixels, 0) / 255) ** np.float32(gamma)
 
 
-def with_faded_objects(pixels: np.ndarray, boxes: Iterable[Box], share: float, random: np.random.Generator | None = None) -> np.ndarray:
+def with_faded_objects(
+    pixels: np.ndarray, boxes: Iterable[Box], share: float, random: np.random.Generator | None = None
+) -> np.ndarray:
     """Scale each box's departure from the seabed beside it, keeping the finest speckle so that no seam shows."""
     rows, columns = pixels.shape
     out = pixels.copy()
     for box in boxes:
         top, bottom = max(int((box.y - box.height / 2) * rows), 0), int((box.y + box.height / 2) * rows) + 1
-        left, right = max(int((box.x - box.width / 2) * columns), 0), int((box.x + box.width / 2) * columns) + 1
+        left, right = (
+            max(int((box.x - box.width / 2) * columns), 0),
+            int((box.x + box.width / 2) * columns) + 1,
+        )
         height = bottom - top
-        around = np.vstack((pixels[max(top - height, 0) : top, left:right], pixels[bottom : bottom + height, left:right]))
+        around = np.vstack(
+            (pixels[max(top - height, 0) : top, left:right], pixels[bottom : bottom + height, left:right])
+        )
         inside = pixels[top:bottom, left:right]
         if not around.size or not inside.size:
             continue
         # Real seabed fills in for what is faded out, so the texture keeps its variance.
-        donor = np.resize(around[:: -1 if random and random.random() < 0.5 else 1], (max(len(around), len(inside)), around.shape[1]))[: len(inside)]
+        donor = np.resize(
+            around[:: -1 if random and random.random() < 0.5 else 1],
+            (max(len(around), len(inside)), around.shape[1]),
+        )[: len(inside)]
         level = box_mean(np.median(around, axis=0, keepdims=True).astype(np.float32), 0, 2)
-        out[top:bottom, left:right] = level + share * (inside - level) + np.sqrt(1 - share**2) * (donor - level)
+        out[top:bottom, left:right] = (
+            level + share * (inside - level) + np.sqrt(1 - share**2) * (donor - level)
+        )
     return np.maximum(out, 0)
 
 

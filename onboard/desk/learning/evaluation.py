@@ -33,7 +33,9 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int
 def every_candidate(settings: Settings, survey: str) -> Settings:
     """With no score threshold, and with `{survey}` in the weights' name filled in."""
     weights = settings.detect.weights and settings.detect.weights.replace("{survey}", survey)
-    return msgspec.structs.replace(settings, detect=msgspec.structs.replace(settings.detect, min_score=0.0, weights=weights))
+    return msgspec.structs.replace(
+        settings, detect=msgspec.structs.replace(settings.detect, min_score=0.0, weights=weights)
+    )
 
 
 def outcome_of(frame: Frame, settings: Settings) -> Outcome:
@@ -61,19 +63,31 @@ def _groups(outcomes: Sequence[Outcome]) -> dict[str, np.ndarray]:
     return {
         **{f"survey {survey}": surveys == survey for survey in sorted(set(surveys.tolist()))},
         **{f"box {name} along track": sizes == index for index, name in enumerate(size_names)},
-        **{f"{name} third of the range": ranges == index for index, name in enumerate(("near", "middle", "far"))},
+        **{
+            f"{name} third of the range": ranges == index
+            for index, name in enumerate(("near", "middle", "far"))
+        },
     }
 
 
 def summary(curve: Curve) -> str:
-    groups = {"all": np.ones(len(curve.object_scores), bool)} | {name: chosen for name, chosen in _groups(curve.outcomes).items() if chosen.any()}
+    groups = {"all": np.ones(len(curve.object_scores), bool)} | {
+        name: chosen for name, chosen in _groups(curve.outcomes).items() if chosen.any()
+    }
     intervals = curve.intervals(FALSE_ALARM_RATES, list(groups.values()))
     rows = [
         [name, int(chosen.sum())]
-        + [f"{100 * curve.detection_rate(rate, chosen):.1f} ({100 * low:.0f}-{100 * high:.0f})" for rate, (low, high) in zip(FALSE_ALARM_RATES, bounds, strict=True)]
+        + [
+            f"{100 * curve.detection_rate(rate, chosen):.1f} ({100 * low:.0f}-{100 * high:.0f})"
+            for rate, (low, high) in zip(FALSE_ALARM_RATES, bounds, strict=True)
+        ]
         for (name, chosen), bounds in zip(groups.items(), intervals, strict=True)
     ]
-    by_score = [[f"{score:g}", f"{100 * found:.1f}", f"{false_alarms:.2f}"] for score in _SCORES for found, false_alarms in [curve.at_score(score)]]
+    by_score = [
+        [f"{score:g}", f"{100 * found:.1f}", f"{false_alarms:.2f}"]
+        for score in _SCORES
+        for found, false_alarms in [curve.at_score(score)]
+    ]
     return "\n\n".join(
         (
             f"{len(curve.object_scores)} objects in {len(curve.outcomes)} frames; false alarms are counted on {curve.counted_frames} frames.",

@@ -43,8 +43,17 @@ class Examples:
 
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":
-        empty = cls(np.empty((0, CHIP_ROWS, CHIP_COLUMNS), np.int8), np.empty((0, len(EVIDENCE)), np.float32), np.empty(0, np.int8))
-        return cls(*(np.concatenate([getattr(part, name) for part in (empty, *parts)]) for name in ("chips", "evidence", "kinds")))
+        empty = cls(
+            np.empty((0, CHIP_ROWS, CHIP_COLUMNS), np.int8),
+            np.empty((0, len(EVIDENCE)), np.float32),
+            np.empty(0, np.int8),
+        )
+        return cls(
+            *(
+                np.concatenate([getattr(part, name) for part in (empty, *parts)])
+                for name in ("chips", "evidence", "kinds")
+            )
+        )
 
 
 @dataclass
@@ -65,13 +74,28 @@ def _sides(frame: Frame) -> list[Strip]:
     strips = []
     for side in [only] if only else SIDES:
         boxes = []
-        for box, kind in [*((box, REAL_OBJECT) for box in frame.boxes), *((box, CLUTTER) for box in frame.rejected), *((box, UNKNOWN) for box in frame.undecided)]:
+        for box, kind in [
+            *((box, REAL_OBJECT) for box in frame.boxes),
+            *((box, CLUTTER) for box in frame.rejected),
+            *((box, UNKNOWN) for box in frame.undecided),
+        ]:
             centre = width - box.x * columns if side == "port" else box.x * columns - (columns - width)
             if centre > 0:
                 half_rows, half_columns = box.height * rows / 2, box.width * columns / 2
-                edges = (box.y * rows - half_rows, box.y * rows + half_rows, centre - half_columns, centre + half_columns)
+                edges = (
+                    box.y * rows - half_rows,
+                    box.y * rows + half_rows,
+                    centre - half_columns,
+                    centre + half_columns,
+                )
                 boxes.append(((int(edges[0]), int(edges[1]), int(edges[2]), int(edges[3])), kind))
-        strips.append(Strip(pixels[:, width - 1 :: -1] if side == "port" else pixels[:, -width:], frame.range_m / width, boxes))
+        strips.append(
+            Strip(
+                pixels[:, width - 1 :: -1] if side == "port" else pixels[:, -width:],
+                frame.range_m / width,
+                boxes,
+            )
+        )
     return strips
 
 
@@ -90,7 +114,9 @@ def _paste(strip: Strip, random: np.random.Generator) -> None:
     altitude_m = float(np.median(tile.bottom)) * tile.cell_m or 0.12 * range_m
     for along_m in np.arange(random.uniform(1.5, 4), len(strip.pixels) * pixel_m, _PASTE_SPACING_M):
         row = int(along_m / pixel_m)
-        if altitude_m + 2 < range_m and not any(box[0] - 3 / pixel_m < row < box[1] + 3 / pixel_m for box, _ in strip.boxes):
+        if altitude_m + 2 < range_m and not any(
+            box[0] - 3 / pixel_m < row < box[1] + 3 / pixel_m for box, _ in strip.boxes
+        ):
             slant_m = altitude_m + (range_m - altitude_m - 1) * random.random() ** 1.5
             if random.random() < _NADIR_SHARE:
                 slant_m = math.hypot(altitude_m, random.uniform(0.5, 4))
@@ -104,18 +130,31 @@ def _alter(strip: Strip, random: np.random.Generator) -> Strip:
     rows, columns = pixels.shape
     if chance() < 0.35:
         real = [
-            Box((box[2] + box[3]) / 2 / columns, (box[0] + box[1]) / 2 / rows, (box[3] - box[2]) / columns, (box[1] - box[0]) / rows)
+            Box(
+                (box[2] + box[3]) / 2 / columns,
+                (box[0] + box[1]) / 2 / rows,
+                (box[3] - box[2]) / columns,
+                (box[1] - box[0]) / rows,
+            )
             for box, kind in strip.boxes
             if kind == REAL_OBJECT and box[0] >= 0 and box[1] < rows
         ]
         pixels = degrade.with_faded_objects(pixels, real, random.uniform(0.45, 0.9), random)
     if chance() < 0.3:
-        pixels = degrade.with_speckle(pixels, random.uniform(0.05, 0.25), random.uniform(0.12, 0.5) / strip.pixel_m, random)
+        pixels = degrade.with_speckle(
+            pixels, random.uniform(0.05, 0.25), random.uniform(0.12, 0.5) / strip.pixel_m, random
+        )
     if chance() < 0.35:
-        pixels = degrade.with_roll_banding(pixels, random.uniform(0.05, 0.35), random.uniform(0.8, 5) / strip.pixel_m, random)
+        pixels = degrade.with_roll_banding(
+            pixels, random.uniform(0.05, 0.35), random.uniform(0.8, 5) / strip.pixel_m, random
+        )
     if chance() < 0.4:
-        coarse_rows, coarse_columns = (max(random.uniform(0.08, top) / strip.pixel_m, 1) for top in (0.26, 0.16))
-        pixels = degrade.resized(degrade.resized(pixels, int(rows / coarse_rows), int(columns / coarse_columns)), rows, columns)
+        coarse_rows, coarse_columns = (
+            max(random.uniform(0.08, top) / strip.pixel_m, 1) for top in (0.26, 0.16)
+        )
+        pixels = degrade.resized(
+            degrade.resized(pixels, int(rows / coarse_rows), int(columns / coarse_columns)), rows, columns
+        )
     if chance() < 0.35:
         pixels = degrade.with_speckle(pixels, random.uniform(0.1, 0.5), random.uniform(0.5, 2), random)
     if chance() < 0.1:
@@ -126,12 +165,17 @@ def _alter(strip: Strip, random: np.random.Generator) -> Strip:
         pixels = pixels * random.uniform(1, 2.2)
     stretch = math.exp(random.normal(0, 0.18))
     left = int(random.uniform(0.2, 0.5) * columns) if chance() < 0.1 else 0
-    boxes = [((int(box[0] * stretch), int(box[1] * stretch), box[2] - left, box[3] - left), kind) for box, kind in strip.boxes]
+    boxes = [
+        ((int(box[0] * stretch), int(box[1] * stretch), box[2] - left, box[3] - left), kind)
+        for box, kind in strip.boxes
+    ]
     pixels = degrade.resized(np.ascontiguousarray(pixels[:, left:]), int(rows * stretch), columns - left)
     return Strip(pixels, strip.pixel_m * math.exp(random.uniform(-0.5, 0.42)), boxes)
 
 
-def _examples(strip: Strip, is_fully_labelled: bool, clutter_kind: int, random: np.random.Generator) -> Iterator[Examples]:
+def _examples(
+    strip: Strip, is_fully_labelled: bool, clutter_kind: int, random: np.random.Generator
+) -> Iterator[Examples]:
     pipeline = Pipeline(Method(0.0, None, Recipe()))
     boxes_m = np.array([box for box, _ in strip.boxes]).reshape(-1, 4) * strip.pixel_m
     origin_m = None
@@ -143,17 +187,35 @@ def _examples(strip: Strip, is_fully_labelled: bool, clutter_kind: int, random: 
         for index in np.argsort(-found.logits):
             logit = found.logits[index]
             along_m, slant_m = (found.cells[index, :2] + 0.5) * 2 * tile.cell_m + (tile.start_m - origin_m, 0)
-            outside_m = np.max([boxes_m[:, 0] - along_m, along_m - boxes_m[:, 1], boxes_m[:, 2] - slant_m, slant_m - boxes_m[:, 3]], axis=0)
+            outside_m = np.max(
+                [
+                    boxes_m[:, 0] - along_m,
+                    along_m - boxes_m[:, 1],
+                    boxes_m[:, 2] - slant_m,
+                    slant_m - boxes_m[:, 3],
+                ],
+                axis=0,
+            )
             if len(outside_m) and outside_m.min() < _CLEAR_OF_BOX_M:
                 box = int(outside_m.argmin())
                 kind = strip.boxes[box][1]
-                is_core = 0 < boxes_m[box, :2].mean() - tile.start_m + origin_m - (tile.core_start - 4) * tile.cell_m < (tile.core_stop - tile.core_start + 8) * tile.cell_m
-                is_seen = logit > (_FAINTEST_PASTED_LOGIT if kind in (PASTED_OBJECT, PASTED_STONE) else WORTH_VERIFYING)
+                is_core = (
+                    0
+                    < boxes_m[box, :2].mean() - tile.start_m + origin_m - (tile.core_start - 4) * tile.cell_m
+                    < (tile.core_stop - tile.core_start + 8) * tile.cell_m
+                )
+                is_seen = logit > (
+                    _FAINTEST_PASTED_LOGIT if kind in (PASTED_OBJECT, PASTED_STONE) else WORTH_VERIFYING
+                )
                 if outside_m[box] < _NEAR_BOX_M and box not in taken and is_core and is_seen:
                     kinds[index] = kind
                     taken.add(box)
             elif logit > WORTH_VERIFYING and (is_fully_labelled or logit < _SURELY_SEABED_LOGIT):
-                if clutter_kind == PLAIN_CLUTTER or logit > _WEAK_CLUTTER_LOGIT or random.random() < _WEAK_CLUTTER_SHARE:
+                if (
+                    clutter_kind == PLAIN_CLUTTER
+                    or logit > _WEAK_CLUTTER_LOGIT
+                    or random.random() < _WEAK_CLUTTER_SHARE
+                ):
                     kinds[index] = clutter_kind
         kept = kinds != UNKNOWN
         chips = np.rint(cut_chips(found.maps.standard, found.cells[kept]) * CHIP_LEVELS).astype(np.int8)
@@ -165,7 +227,9 @@ def examples_of(frame: Frame, strips: int, views: int, seed: int) -> Examples:
     random = np.random.default_rng(seed)
     parts: list[Examples] = []
     for whole in _sides(frame):
-        parts += _examples(whole, frame.is_fully_labelled, PLAIN_CLUTTER if frame.is_fully_labelled else CLUTTER, random)
+        parts += _examples(
+            whole, frame.is_fully_labelled, PLAIN_CLUTTER if frame.is_fully_labelled else CLUTTER, random
+        )
         for _ in range(strips):
             strip = _crop(whole, random.uniform(0, len(whole.pixels)), random)
             if frame.is_fully_labelled and random.random() < 0.45:

@@ -23,7 +23,13 @@ def plot_curves(path: Path, curves: Mapping[str, Curve]) -> None:
         axes.plot(_RATES, [100 * curve.detection_rate(rate) for rate in _RATES], label=name)
         bounds = 100 * curve.intervals(_RATES, [np.ones(len(curve.object_scores), bool)])[0]
         axes.fill_between(_RATES, bounds[:, 0], bounds[:, 1], alpha=0.15)
-    axes.set(xscale="log", xlim=(_RATES[0], _RATES[-1]), ylim=(0, 100), xlabel="False alarms a frame", ylabel="Objects found, %")
+    axes.set(
+        xscale="log",
+        xlim=(_RATES[0], _RATES[-1]),
+        ylim=(0, 100),
+        xlabel="False alarms a frame",
+        ylabel="Objects found, %",
+    )
     axes.set_xticks([0.1, 0.25, 0.5, 1, 2, 4], ["0.1", "0.25", "0.5", "1", "2", "4"])
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
@@ -38,8 +44,14 @@ def _draw_sheet(path: Path, marks: Sequence[tuple[Mark, Frame]]) -> None:
         pixels_a_metre = picture.width / frame.range_m / (1 if frame.side else 2)
         x, y = mark.x * picture.width, mark.y * picture.height
         half_width, half_height = (metres * pixels_a_metre / 2 for metres in _CELL_M)
-        cell = ImageOps.autocontrast(picture.crop((x - half_width, y - half_height, x + half_width, y + half_height)).resize(_CELL)).convert("RGB")
-        ImageDraw.Draw(cell).text((3, 2), f"{frame.path.stem}  " + ("no contact" if mark.score == MISSED else f"{mark.score:.2f}"), "yellow")
+        cell = ImageOps.autocontrast(
+            picture.crop((x - half_width, y - half_height, x + half_width, y + half_height)).resize(_CELL)
+        ).convert("RGB")
+        ImageDraw.Draw(cell).text(
+            (3, 2),
+            f"{frame.path.stem}  " + ("no contact" if mark.score == MISSED else f"{mark.score:.2f}"),
+            "yellow",
+        )
         sheet.paste(cell, (index % _SHEET_COLUMNS * _CELL[0], index // _SHEET_COLUMNS * _CELL[1]))
     sheet.save(path)
 

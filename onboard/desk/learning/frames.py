@@ -76,9 +76,13 @@ def read_boxes(path: Path) -> tuple[Box, ...]:
             # Fields are parted by spaces, so a comma can only be a decimal mark.
             box = Box(*(float(field.replace(",", ".")) for field in fields[1:]))
         except (TypeError, ValueError):
-            raise InputError(f"{path}, line {number}: expected `class cx cy w h`, not {line.strip()[:60]!r}") from None
+            raise InputError(
+                f"{path}, line {number}: expected `class cx cy w h`, not {line.strip()[:60]!r}"
+            ) from None
         if not all(math.isfinite(value) and 0 <= value <= 1.001 for value in box):
-            raise InputError(f"{path}, line {number}: cx, cy, w and h must be fractions of the frame, from 0 to 1")
+            raise InputError(
+                f"{path}, line {number}: cx, cy, w and h must be fractions of the frame, from 0 to 1"
+            )
         if min(box.width, box.height) >= _SMALLEST_BOX:
             boxes.append(box)
     return tuple(boxes)
@@ -89,18 +93,38 @@ def reviewed_frames(path: Path) -> list[Frame]:
     try:
         review = msgspec.json.decode(path.read_bytes(), type=_Review)
     except msgspec.DecodeError as error:
-        raise InputError(f"{path}: neither a folder of frames nor a report's review.json ({error})") from error
+        raise InputError(
+            f"{path}: neither a folder of frames nor a report's review.json ({error})"
+        ) from error
     frames = []
     for strip in review.frames:
-        found = [folder / strip.file for folder in (Path(review.folder), path.parent) if (folder / strip.file).is_file()]
+        found = [
+            folder / strip.file
+            for folder in (Path(review.folder), path.parent)
+            if (folder / strip.file).is_file()
+        ]
         if not found:
             raise InputError(f"{path}: cannot find {strip.file}; put this file in the folder of its report")
-        frames.append(Frame(found[0], path.stem, strip.accepted, False, strip.range_m, "starboard", strip.rejected, strip.undecided))
+        frames.append(
+            Frame(
+                found[0],
+                path.stem,
+                strip.accepted,
+                False,
+                strip.range_m,
+                "starboard",
+                strip.rejected,
+                strip.undecided,
+            )
+        )
     return frames
 
 
 def find_frames(
-    folders: Iterable[Path], partly_labelled: Iterable[str] = (), range_m: float | None = None, side: Side | None = None
+    folders: Iterable[Path],
+    partly_labelled: Iterable[str] = (),
+    range_m: float | None = None,
+    side: Side | None = None,
 ) -> list[Frame]:
     """Every picture under these folders. A survey is named after the folder that holds its frames."""
     frames, partly = [], set(partly_labelled)
@@ -115,7 +139,16 @@ def find_frames(
             raise InputError(f"{folder}: holds no picture with a .txt label file of the same name beside it")
         for path in pictures:
             label, survey = labels.get(path.with_suffix("")), path.resolve().parent.name
-            frames.append(Frame(path, survey, read_boxes(label) if label else (), survey not in partly, range_m or picture.DEFAULT_RANGE_M, side))
+            frames.append(
+                Frame(
+                    path,
+                    survey,
+                    read_boxes(label) if label else (),
+                    survey not in partly,
+                    range_m or picture.DEFAULT_RANGE_M,
+                    side,
+                )
+            )
     if unknown := partly - {frame.survey for frame in frames}:
         raise InputError(f"--partly-labelled {min(unknown)}: no folder of frames has that name")
     return frames

@@ -6,7 +6,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from onboard.desk.learning.examples import CHIP_LEVELS, CLUTTER, PASTED_OBJECT, PASTED_STONE, PLAIN_CLUTTER, REAL_OBJECT, Examples
+from onboard.desk.learning.examples import (
+    CHIP_LEVELS,
+    CLUTTER,
+    PASTED_OBJECT,
+    PASTED_STONE,
+    PLAIN_CLUTTER,
+    REAL_OBJECT,
+    Examples,
+)
 from onboard.detect.verifier import FEATURES, HIDDEN, LAYERS
 
 BATCH = 128
@@ -24,9 +32,12 @@ class Network(nn.Module):
         super().__init__()
         inputs = (1, *(outputs for _, _, outputs in LAYERS))
         self.convolutions = nn.ModuleList(
-            nn.Conv2d(channels, outputs, size, stride, 1) for channels, (size, stride, outputs) in zip(inputs, LAYERS, strict=False)
+            nn.Conv2d(channels, outputs, size, stride, 1)
+            for channels, (size, stride, outputs) in zip(inputs, LAYERS, strict=False)
         )
-        self.norms = nn.ModuleList(nn.BatchNorm2d(outputs) if is_normalised else nn.Identity() for _, _, outputs in LAYERS)
+        self.norms = nn.ModuleList(
+            nn.BatchNorm2d(outputs) if is_normalised else nn.Identity() for _, _, outputs in LAYERS
+        )
         self.dropout = nn.Dropout(0.2)
         self.hidden, self.output = nn.Linear(FEATURES, HIDDEN), nn.Linear(HIDDEN, 1)
 
@@ -39,7 +50,10 @@ class Network(nn.Module):
         return logits
 
     def _layers(self) -> dict[str, nn.Module]:
-        return {f"convolution{index}": layer for index, layer in enumerate(self.convolutions)} | {"hidden": self.hidden, "output": self.output}
+        return {f"convolution{index}": layer for index, layer in enumerate(self.convolutions)} | {
+            "hidden": self.hidden,
+            "output": self.output,
+        }
 
     def matrices(self) -> dict[str, np.ndarray]:
         """With the batch norms folded in."""
@@ -57,7 +71,10 @@ class Network(nn.Module):
         for name, layer in self._layers().items():
             weight, bias = layer.parameters()
             channels_last = matrices[name][:-1].T.reshape(weight.shape[0], *weight.shape[2:], weight.shape[1])
-            weight.data, bias.data = torch.tensor(np.moveaxis(channels_last, -1, 1).copy()), torch.tensor(matrices[name][-1])
+            weight.data, bias.data = (
+                torch.tensor(np.moveaxis(channels_last, -1, 1).copy()),
+                torch.tensor(matrices[name][-1]),
+            )
 
 
 @torch.no_grad()
@@ -65,7 +82,13 @@ def predict(network: Network, examples: Examples, chosen: np.ndarray) -> np.ndar
     network.eval()
     batches = np.array_split(chosen, len(chosen) // 512 + 1)
     return np.concatenate(
-        [network(torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS, torch.from_numpy(examples.evidence[batch])).numpy() for batch in batches]
+        [
+            network(
+                torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS,
+                torch.from_numpy(examples.evidence[batch]),
+            ).numpy()
+            for batch in batches
+        ]
     )
 
 
@@ -78,7 +101,13 @@ def _varied(chips: torch.Tensor) -> torch.Tensor:
     return chips * torch.where(chips > 0, bright, dark)
 
 
-def fit(examples: Examples, steps: int, seed: int, start: dict[str, np.ndarray] | None, on_step: Callable[[], object]) -> Network:
+def fit(
+    examples: Examples,
+    steps: int,
+    seed: int,
+    start: dict[str, np.ndarray] | None,
+    on_step: Callable[[], object],
+) -> Network:
     """Train afresh, or gently from `start`. Clutter that fools the network is drawn more often."""
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
@@ -106,7 +135,10 @@ def fit(examples: Examples, steps: int, seed: int, start: dict[str, np.ndarray] 
         )
         network.train()
         for batch in draws:
-            logits = network(_varied(torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS), torch.from_numpy(examples.evidence[batch]))
+            logits = network(
+                _varied(torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS),
+                torch.from_numpy(examples.evidence[batch]),
+            )
             optimiser.zero_grad()
             nn.functional.binary_cross_entropy_with_logits(logits, labels[batch]).backward()  # type: ignore[no-untyped-call]
             optimiser.step()

@@ -22,11 +22,28 @@ def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
 def _random_parts(random: np.random.Generator) -> list[SeabedObject]:
     """An open frame, one simple solid, or a jumble of several: debris, or something with limbs."""
     if random.random() < 0.1:
-        length_m, width_m, bar_m = random.uniform(0.7, 1.8), random.uniform(0.5, 1.1), random.uniform(0.1, 0.25)
+        length_m, width_m, bar_m = (
+            random.uniform(0.7, 1.8),
+            random.uniform(0.5, 1.1),
+            random.uniform(0.1, 0.25),
+        )
         height_m, angle = random.uniform(0.15, 0.6), random.uniform(0, math.pi)
-        bars = [(angle, width_m / 2, length_m), (angle, -width_m / 2, length_m), (angle + math.pi / 2, length_m / 2, width_m), (angle + math.pi / 2, -length_m / 2, width_m)]
+        bars = [
+            (angle, width_m / 2, length_m),
+            (angle, -width_m / 2, length_m),
+            (angle + math.pi / 2, length_m / 2, width_m),
+            (angle + math.pi / 2, -length_m / 2, width_m),
+        ]
         return [
-            SeabedObject("box", out_m * math.cos(turn), -out_m * math.sin(turn), span_m, bar_m, height_m, math.degrees(turn))
+            SeabedObject(
+                "box",
+                out_m * math.cos(turn),
+                -out_m * math.sin(turn),
+                span_m,
+                bar_m,
+                height_m,
+                math.degrees(turn),
+            )
             for turn, out_m, span_m in bars
             if random.random() < 0.75 or out_m == width_m / 2
         ]
@@ -34,7 +51,10 @@ def _random_parts(random: np.random.Generator) -> list[SeabedObject]:
         shape = _SHAPES[random.integers(len(_SHAPES))]
         if shape == "cylinder":
             width_m = _log_uniform(random, 0.13, 0.65)
-            length_m, height_m = _log_uniform(random, max(2 * width_m, 0.9), 5.0), width_m * random.uniform(0.5, 1)
+            length_m, height_m = (
+                _log_uniform(random, max(2 * width_m, 0.9), 5.0),
+                width_m * random.uniform(0.5, 1),
+            )
         else:
             length_m = _log_uniform(random, 0.45, 2.6 if shape == "box" else 1.6)
             width_m = length_m * random.uniform(0.3 if shape == "box" else 0.75, 1)
@@ -59,7 +79,9 @@ def _random_parts(random: np.random.Generator) -> list[SeabedObject]:
     return parts
 
 
-def _render(parts: list[SeabedObject], slant_m: float, altitude_m: float, pixel_m: float) -> tuple[np.ndarray, np.ndarray, int]:
+def _render(
+    parts: list[SeabedObject], slant_m: float, altitude_m: float, pixel_m: float
+) -> tuple[np.ndarray, np.ndarray, int]:
     """Power from the object and from the seabed round it, over that of bare seabed; and the first column."""
     reach_m = max(math.hypot(part.east_m, part.north_m) + part.reach_m for part in parts) + 0.2
     tallest_m = max(part.height_m for part in parts)
@@ -81,7 +103,9 @@ def _render(parts: list[SeabedObject], slant_m: float, altitude_m: float, pixel_
     return binned(slants_m, energy * (heights_m > 0)) / reference, np.minimum(ground, 1), first
 
 
-def paste_object(side: np.ndarray, row: int, slant_m: float, altitude_m: float, pixel_m: float, random: np.random.Generator) -> tuple[PixelBox, bool] | None:
+def paste_object(
+    side: np.ndarray, row: int, slant_m: float, altitude_m: float, pixel_m: float, random: np.random.Generator
+) -> tuple[PixelBox, bool] | None:
     """In place, on one side with nadir at the left. Returns the box of highlight and shadow, and whether a stone could look the same."""
     echo, ground, left = _render(_random_parts(random), slant_m, max(altitude_m, 2.0), pixel_m)
     top = row - len(echo) // 2
@@ -99,13 +123,26 @@ def paste_object(side: np.ndarray, row: int, slant_m: float, altitude_m: float, 
     peak = max(peak, 2.3) if fill > 0.6 else peak
     fill = min(fill, 0.35) if peak < 1.5 else fill
     echo = echo ** np.float32(random.uniform(0.6, 1.2))
-    echo *= peak**2 / np.quantile(echo[lit], 0.85) * np.exp(random.uniform(0, 0.9) * smooth_noise(echo.shape, 3, 3, random))
+    echo *= (
+        peak**2
+        / np.quantile(echo[lit], 0.85)
+        * np.exp(random.uniform(0, 0.9) * smooth_noise(echo.shape, 3, 3, random))
+    )
     fading = np.linspace(1, random.uniform(1, 1.6), echo.shape[1], dtype=np.float32)
     power = np.minimum(echo, 2.5 * peak**2) + ground + (1 - ground) * np.minimum(fill * fading, 1) ** 2
-    amplitude = np.sqrt(box_mean(power.astype(np.float32), int(random.integers(2)), int(random.random() < 0.4)))
+    amplitude = np.sqrt(
+        box_mean(power.astype(np.float32), int(random.integers(2)), int(random.random() < 0.4))
+    )
     level = np.median(window[:, window.shape[1] // 2 :])
-    window[:] = np.where(amplitude > 1, window + (amplitude - 1) * (0.4 * window + 0.6 * level), window * amplitude)
+    window[:] = np.where(
+        amplitude > 1, window + (amplitude - 1) * (0.4 * window + 0.6 * level), window * amplitude
+    )
     rows, columns = np.nonzero(lit)
     dark = np.flatnonzero((ground < 0.5).any(axis=0))
-    box = (top + rows.min(), top + rows.max() + 1, left + columns.min(), left + max(columns.max(), dark.max(initial=0)) + 1)
+    box = (
+        top + rows.min(),
+        top + rows.max() + 1,
+        left + columns.min(),
+        left + max(columns.max(), dark.max(initial=0)) + 1,
+    )
     return box, peak < 1.5 or max(np.ptp(rows), np.ptp(columns)) * pixel_m < _STONE_M

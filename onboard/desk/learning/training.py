@@ -29,20 +29,37 @@ def _examples(numbered: tuple[int, Frame], strips: int, views: int, seed: int) -
 
 def gather_examples(frames: Sequence[Frame], seed: int, jobs: int) -> Iterator[Examples]:
     boxes = max(sum(len(frame.boxes) + len(frame.rejected) for frame in frames), 1)
-    strips, views = min(math.ceil(_STRIPS_IN_ALL / len(frames)), _MOST_STRIPS), min(math.ceil(_VIEWS_IN_ALL / boxes), _MOST_VIEWS)
-    return in_parallel(partial(_examples, strips=strips, views=views, seed=seed), list(enumerate(frames)), jobs)
+    strips, views = (
+        min(math.ceil(_STRIPS_IN_ALL / len(frames)), _MOST_STRIPS),
+        min(math.ceil(_VIEWS_IN_ALL / boxes), _MOST_VIEWS),
+    )
+    return in_parallel(
+        partial(_examples, strips=strips, views=views, seed=seed), list(enumerate(frames)), jobs
+    )
 
 
 def train(
-    frames: Sequence[Frame], parts: list[Examples], steps: int, is_adapting: bool, seed: int, on_step: Callable[[], object]
+    frames: Sequence[Frame],
+    parts: list[Examples],
+    steps: int,
+    is_adapting: bool,
+    seed: int,
+    on_step: Callable[[], object],
 ) -> dict[str, np.ndarray]:
     examples = Examples.joined(parts)
-    if not np.isin(examples.kinds, (CLUTTER, PLAIN_CLUTTER)).any() or not (examples.kinds == REAL_OBJECT).any():
-        raise InputError(f"{frames[0].path.parent}: training needs some labelled objects that the detector can see, and some seabed without any")
+    if (
+        not np.isin(examples.kinds, (CLUTTER, PLAIN_CLUTTER)).any()
+        or not (examples.kinds == REAL_OBJECT).any()
+    ):
+        raise InputError(
+            f"{frames[0].path.parent}: training needs some labelled objects that the detector can see, and some seabed without any"
+        )
     fitted = network.fit(examples, steps, seed, shipped_verifier().weights if is_adapting else None, on_step)
     weights = fitted.matrices()
     counted = sum(frame.is_fully_labelled for frame in frames)
     plain = np.flatnonzero(examples.kinds == PLAIN_CLUTTER)
     if counted >= _FEWEST_CALIBRATION_FRAMES and len(plain) > _CALIBRATION_RATE * counted:
-        weights["output"][-1] -= np.sort(network.predict(fitted, examples, plain))[::-1][int(_CALIBRATION_RATE * counted)]
+        weights["output"][-1] -= np.sort(network.predict(fitted, examples, plain))[::-1][
+            int(_CALIBRATION_RATE * counted)
+        ]
     return weights

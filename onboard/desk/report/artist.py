@@ -78,7 +78,9 @@ class Artist:
         chip.save(self._folder / sketch.chip_file, compress_level=1)
         sheet = Image.new("L", (chip.width * len(stages), chip.height))
         for index, picture in enumerate(stages.values()):
-            sheet.paste(_grey(picture, 255).resize(chip.size, Image.Resampling.NEAREST), (index * chip.width, 0))
+            sheet.paste(
+                _grey(picture, 255).resize(chip.size, Image.Resampling.NEAREST), (index * chip.width, 0)
+            )
         sheet.save(self._folder / sketch.stages_file, quality=92)
 
     def finish(self) -> Artwork:

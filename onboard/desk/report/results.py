@@ -22,7 +22,12 @@ from onboard.desk.tracks import RESULT_MARK
 PAGE = "report.html"
 _SITE_RADIUS_M = 50_000.0
 _PAGE_FILES = Path(__file__).with_name("page")
-_WRITERS = {"csv": exports.write_csv, "geojson": exports.write_geojson, "kml": exports.write_kml, "gpx": exports.write_gpx}
+_WRITERS = {
+    "csv": exports.write_csv,
+    "geojson": exports.write_geojson,
+    "kml": exports.write_kml,
+    "gpx": exports.write_gpx,
+}
 _OUTPUTS = (PAGE, "report", "chips", "coverage.geojson", *(f"contacts.{suffix}" for suffix in _WRITERS))
 
 
@@ -31,7 +36,9 @@ def result_folder(folder: Path, may_overwrite: bool) -> Iterator[Path]:
     """A hidden folder to build in. What is built replaces an earlier result only once it is whole."""
     clashes = [name for name in _OUTPUTS if (folder / name).exists()]
     if clashes and not (folder / RESULT_MARK).exists():
-        raise InputError(f"{folder}: already holds {clashes[0]}, which sidewatch did not write; choose another folder")
+        raise InputError(
+            f"{folder}: already holds {clashes[0]}, which sidewatch did not write; choose another folder"
+        )
     if clashes and not may_overwrite:
         raise InputError(f"{folder}: already holds a result; choose another folder, or add --overwrite")
     folder.mkdir(parents=True, exist_ok=True)
@@ -74,7 +81,10 @@ def _track_data(track: TrackResult, plan: _Plan) -> dict[str, Any]:
         {
             "name": printable(log.name),
             "sonar": printable(log.notes.sonar or log.notes.format),
-            "notes": [printable(note) for note in (*filter(None, [log.error]), *counted(log.notes.damage), *log.notes.assumptions)],
+            "notes": [
+                printable(note)
+                for note in (*filter(None, [log.error]), *counted(log.notes.damage), *log.notes.assumptions)
+            ],
         }
         for log in track.logs
     ]
@@ -82,29 +92,51 @@ def _track_data(track: TrackResult, plan: _Plan) -> dict[str, Any]:
         "logs": logs,
         "strips": [asdict(strip) for strip in track.artwork.strips] if track.artwork else [],
         "footprints": footprints,
-        "area_m2": round(sum(stretch.length_m * ((stretch.far_m or 0) - (stretch.near_m or 0)) for stretch in track.coverage if stretch.state != "gap")),
+        "area_m2": round(
+            sum(
+                stretch.length_m * ((stretch.far_m or 0) - (stretch.near_m or 0))
+                for stretch in track.coverage
+                if stretch.state != "gap"
+            )
+        ),
     }
 
 
 def write_results(folder: Path, survey: Survey) -> None:
     for suffix, write in _WRITERS.items():
         write(folder / f"contacts.{suffix}", survey.contacts)
-    exports.write_coverage(folder / "coverage.geojson", (stretch for track in survey.tracks for stretch in track.coverage))
+    exports.write_coverage(
+        folder / "coverage.geojson", (stretch for track in survey.tracks for stretch in track.coverage)
+    )
 
-    sketches = {key: sketch for track in survey.tracks if track.artwork for key, sketch in track.artwork.sketches.items()}
+    sketches = {
+        key: sketch
+        for track in survey.tracks
+        if track.artwork
+        for key, sketch in track.artwork.sketches.items()
+    }
     plan, contacts = _Plan(), []
     for contact in survey.contacts:
         entry = survey.book.entries[contact.id]
         sketch = sketches.pop(entry.best_key)
         (folder / sketch.chip_file).rename(folder / exports.chip_name(contact.id))
-        boxes = [[look.side, seen.track, *seen.box_m] for look in entry.looks.values() if (seen := sketches.get(look.key, sketch))]
+        boxes = [
+            [look.side, seen.track, *seen.box_m]
+            for look in entry.looks.values()
+            if (seen := sketches.get(look.key, sketch))
+        ]
         point = plan.place([entry.place.point], entry.place.is_geographic) if entry.place else None
-        contacts.append({"fields": exports.fields_of(contact), "sketch": asdict(sketch), "boxes": boxes, "point": point})
+        contacts.append(
+            {"fields": exports.fields_of(contact), "sketch": asdict(sketch), "boxes": boxes, "point": point}
+        )
     for unused in sketches.values():
         (folder / unused.chip_file).unlink()
         (folder / unused.stages_file).unlink()
 
-    data = json.dumps({"tracks": [_track_data(track, plan) for track in survey.tracks], "contacts": contacts}, separators=(",", ":"))
+    data = json.dumps(
+        {"tracks": [_track_data(track, plan) for track in survey.tracks], "contacts": contacts},
+        separators=(",", ":"),
+    )
     # The key keeps one result's verdicts apart from another's in the browser's storage.
     key = hashlib.sha256(data.encode()).hexdigest()[:16]
     (folder / "report" / "data.js").write_text(f'const SURVEY_KEY = "{key}";\nconst SURVEY = {data};\n')

@@ -32,7 +32,9 @@ class Strip:
 
 
 @kernel
-def paint(amplitudes: np.ndarray, before: np.ndarray, after: np.ndarray, bands: np.ndarray, gamma: float) -> np.ndarray:
+def paint(
+    amplitudes: np.ndarray, before: np.ndarray, after: np.ndarray, bands: np.ndarray, gamma: float
+) -> np.ndarray:
     """Grey levels, with a range profile that moves from `before` to `after` so that no seam shows."""
     rows, columns = amplitudes.shape
     out = np.empty((rows, columns), np.uint8)
@@ -42,7 +44,9 @@ def paint(amplitudes: np.ndarray, before: np.ndarray, after: np.ndarray, bands: 
             seabed = before[column] + share * (after[column] - before[column]) + band
             ratio = fast_exp(float32(gamma) * (fast_log(source[column] + float32(1e-20)) - seabed))
             # Highlights roll off instead of clipping.
-            target[column] = np.uint8(float32(255) * (float32(1) - fast_exp(ratio * float32(np.log(1 - _SEABED_GREY / 255)))))
+            target[column] = np.uint8(
+                float32(255) * (float32(1) - fast_exp(ratio * float32(np.log(1 - _SEABED_GREY / 255))))
+            )
     return out
 
 
@@ -69,13 +73,23 @@ class Waterfall:
         before = self._profile if tile.number else seen
         change = seen - before
         shift = np.sort(change)[len(change) * 2 // 3]
-        self._profile = before + shift + np.clip(change - shift, -_FASTEST_PROFILE_CHANGE, _FASTEST_PROFILE_CHANGE)
+        self._profile = (
+            before + shift + np.clip(change - shift, -_FASTEST_PROFILE_CHANGE, _FASTEST_PROFILE_CHANGE)
+        )
         if not self._gamma and tile.is_valid.any():
             self._gamma = float(np.clip(_USUAL_SPREAD / ((sampled - seen[first:-2]).std() + 1e-3), 0.9, 2.5))
         bands = np.clip(level[core] - seen[first:-2], -_STRONGEST_BAND, _STRONGEST_BAND).mean(axis=1)
         amplitudes = np.empty((zoom * len(bands), zoom * tile.columns), float32)
         tile.echoes.sample(tile.core_m[0], 0.0, self._cell_m, amplitudes)
-        self._parts.append(paint(amplitudes, before.repeat(zoom), self._profile.repeat(zoom), bands.repeat(zoom), self._gamma or 1.0))
+        self._parts.append(
+            paint(
+                amplitudes,
+                before.repeat(zoom),
+                self._profile.repeat(zoom),
+                bands.repeat(zoom),
+                self._gamma or 1.0,
+            )
+        )
         if sum(map(len, self._parts)) >= _STRIP_ROWS:
             self.save()
 
@@ -84,4 +98,12 @@ class Waterfall:
             pixels, self._parts = np.vstack(self._parts), []
             file = f"report/{self._track}-{self._side}-{len(self.strips):05d}.jpg"
             Image.fromarray(pixels).save(self._folder / file, quality=_QUALITY)
-            self.strips.append(Strip(file, self._side, self._start_m, len(pixels) * self._cell_m, pixels.shape[1] * self._cell_m))
+            self.strips.append(
+                Strip(
+                    file,
+                    self._side,
+                    self._start_m,
+                    len(pixels) * self._cell_m,
+                    pixels.shape[1] * self._cell_m,
+                )
+            )
