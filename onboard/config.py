@@ -33,13 +33,15 @@ class SonarConfig(Section, frozen=True):
     range_m: Annotated[
         Annotated[float, Meta(ge=1, le=600)] | None,
         Meta(
-            description="Slant range of one side. Needed unless the pings state it and the sonar is not commanded."
+            description="Slant range of one side. Needed unless the pings state it and the sonar is "
+            "not commanded."
         ),
     ] = None
     samples: Annotated[
         Annotated[int, Meta(ge=16, le=4000)] | None,
         Meta(
-            description="Samples a side. Omniscan takes 200 to 1200 (default 1200); DeepVision defaults to 500."
+            description="Samples a side. Omniscan takes 200 to 1200 (default 1200); DeepVision "
+            "defaults to 500."
         ),
     ] = None
     gain: Annotated[
@@ -81,7 +83,8 @@ class NavigationInput(Section, frozen=True):
     address: Annotated[
         str,
         Meta(
-            description="`serial:///dev/NAME?baud=RATE`, `udp://ADDRESS:PORT` to listen, `tcp://HOST:PORT`, or a ZeroMQ endpoint."
+            description="`serial:///dev/NAME?baud=RATE`, `udp://ADDRESS:PORT` to listen, "
+            "`tcp://HOST:PORT`, or a ZeroMQ endpoint."
         ),
     ]
 
@@ -97,7 +100,8 @@ class BudgetConfig(Section, frozen=True):
     share: Annotated[
         Annotated[float, Meta(gt=0, le=1)] | None,
         Meta(
-            description="A tile's deadline, as a share of the time its pings took. `run` defaults to 0.25; `replay` to no deadline."
+            description="A tile's deadline, as a share of the time its pings took. `run` defaults to "
+            "0.25; `replay` to no deadline."
         ),
     ] = None
 

@@ -195,7 +195,7 @@ class SimulatedPublisher(SimulatedSonar):
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.XPUB)
-        self._socket.linger = 1000
+        self._socket.setsockopt(zmq.LINGER, 1000)
         try:
             self._socket.bind(f"tcp://127.0.0.1:{ports(0) or '*'}")
         except zmq.ZMQError as error:

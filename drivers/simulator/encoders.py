@@ -98,7 +98,7 @@ def deepvision_packet(sides: dict[str, np.ndarray], number: int, time_s: float) 
     return body + bytes([sum(body) % 256])
 
 
-def _sentence(body: str) -> bytes:
+def nmea_sentence(body: str) -> bytes:
     return f"${body}*{reduce(xor, body.encode()):02X}\r\n".encode()
 
 
@@ -120,4 +120,4 @@ def nmea_sentences(pose: Pose) -> list[bytes]:
         bodies.append(f"HEHDT,{pose.heading_deg:.2f},T")
     if pose.altitude_m is not None:
         bodies.append(f"SDDPT,{pose.altitude_m:.2f},0.0,")
-    return [_sentence(body) for body in bodies]
+    return [nmea_sentence(body) for body in bodies]

@@ -69,7 +69,7 @@ class XtfNavigation:
         dtype, fraction, fraction_s = _PACKETS[kind]
         packets = gather(buffer, starts, dtype)[:, 0]
         packets = packets[packets["year"] >= 1980]
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         if kind != xtf.ATTITUDE and not self._has_position:
             columns |= self._position(packets["x"], packets["y"])
         if kind != xtf.NAVIGATION and not self._has_heading:

@@ -18,7 +18,7 @@ class _SubscriberLink:
     """A read is one message: its four-letter topic, then its payload."""
 
     def __init__(self, endpoint: str, topics: tuple[bytes, ...]) -> None:
-        self._socket = zmq.Context.instance().socket(zmq.SUB)
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
         self._socket.maxmsgsize, self._socket.rcvhwm, self._socket.linger = (
             _LARGEST_MESSAGE_BYTES,
             _QUEUED_MESSAGES,

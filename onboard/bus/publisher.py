@@ -1,5 +1,6 @@
 """Publishes messages with sequence numbers, and answers requests."""
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -96,7 +97,7 @@ class Publisher:
     def serve(self, timeout_s: float, handlers: Handlers) -> None:
         """Wait up to this long, and answer whatever has been asked."""
         for _ in range(_REQUESTS_AT_ONCE):
-            ready = dict(self._poller.poll(timeout_s * 1000))
+            ready = dict(self._poller.poll(math.ceil(timeout_s * 1000)))
             if not ready:
                 return
             timeout_s = 0
@@ -132,11 +133,12 @@ def _bind(socket: zmq.Socket[bytes], endpoint: str, config: PublishConfig) -> st
         raise InputError(f"{endpoint!r} is not an endpoint: write it like tcp://127.0.0.1:5556")
     if not (security.is_local(endpoint) or config.keys or config.insecure):
         raise InputError(
-            f"{endpoint} can be reached from other machines: set publish.keys to a folder from `sidewatch keys`, or publish.insecure = true"
+            f"{endpoint} can be reached from other machines: set publish.keys to a folder from "
+            "`sidewatch keys`, or publish.insecure = true"
         )
     try:
         socket.ipv6 = "[" in endpoint
         socket.bind(endpoint.replace("://localhost:", "://127.0.0.1:"))
     except zmq.ZMQError as error:
-        raise InputError(f"cannot listen on {endpoint}: {zmq.strerror(error.errno)}") from error
+        raise InputError(f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0)}") from error
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)

@@ -73,7 +73,7 @@ class Subscriber:
         self._socket.close()
 
     def __iter__(self) -> Iterator[tuple[str, Fields]]:
-        return iter(self.receive, None)  # type: ignore[arg-type]
+        return iter(self.receive, None)
 
     def __enter__(self) -> Self:
         return self

@@ -35,7 +35,8 @@ def main(_: Namespace) -> int:
         Subscriber(publisher.endpoint) as subscriber,
     ):
         print(
-            f"A simulated {survey.length_m:g} m line over sand ripples, published on {publisher.endpoint} and heard by a subscriber:\n"
+            f"A simulated {survey.length_m:g} m line over sand ripples, published on "
+            f"{publisher.endpoint} and heard by a subscriber:\n"
         )
         publisher.wait_for_subscriber({})
         for record in progress(math.inf, "survey", survey.records(), " blocks"):

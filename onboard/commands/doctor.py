@@ -31,7 +31,8 @@ def _kernels() -> str:
     warm_up()
     if is_cold():
         raise InputError(
-            f"{cache_root()} cannot be written, so every start will compile; set SIDEWATCH_CACHE to a folder that can"
+            f"{cache_root()} cannot be written, so every start will compile; set SIDEWATCH_CACHE to a "
+            "folder that can"
         )
     return f"compiled for {platform.machine()}, in {cache_root()}"
 
@@ -46,7 +47,8 @@ def _storage(config: Config) -> str:
     free_mb = shutil.disk_usage(existing).free / 1e6
     if free_mb < config.storage.reserve_mb:
         raise InputError(
-            f"{directory} has {free_mb:.0f} MB free, less than storage.reserve_mb, so nothing would be recorded"
+            f"{directory} has {free_mb:.0f} MB free, less than storage.reserve_mb, so nothing would "
+            "be recorded"
         )
     return f"{directory} can be written, and has {free_mb:.0f} MB free"
 
@@ -94,7 +96,10 @@ def _speed(config: Config) -> str:
         detector.feed(record)
     detector.flush()
     share = (time.perf_counter() - started_s) / (survey.length_m / survey.speed_m_s)
-    report = f"{1 / share:.0f} times real time on a simulated 2 x {samples} samples at {range_m:g} m and {rate_hz:.0f} pings/s"
+    report = (
+        f"{1 / share:.0f} times real time on a simulated 2 x {samples} samples at {range_m:g} m "
+        f"and {rate_hz:.0f} pings/s"
+    )
     if share / 2 > (config.budget.share or DEFAULT_BUDGET_SHARE):
         raise InputError(f"{report}: full effort will not fit the budget")
     return report

@@ -25,7 +25,8 @@ def main(arguments: Namespace) -> int:
         raise InputError(f"{arguments.folders[0]}: no frame has a labelled object")
     if not any(frame.is_fully_labelled for frame in frames):
         raise InputError(
-            f"{arguments.folders[0]}: false alarms can be counted only on fully labelled frames, and there are none"
+            f"{arguments.folders[0]}: false alarms can be counted only on fully labelled frames, and "
+            "there are none"
         )
     if arguments.out:
         from onboard.desk.learning import figures

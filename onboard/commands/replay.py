@@ -96,7 +96,8 @@ def main(arguments: Namespace) -> int:
             results.write_results(job.folder, survey)
             if unplaced := sum(contact.latitude is None for contact in survey.contacts):
                 tell(
-                    f"{unplaced} contacts have no latitude, so KML and GPX leave them out; navigation in metres needs --crs"
+                    f"{unplaced} contacts have no latitude, so KML and GPX leave them out; navigation "
+                    "in metres needs --crs"
                 )
             tell(f"report: {arguments.out / results.PAGE}")
     if arguments.json:

@@ -48,14 +48,14 @@ def cache_directory(module: str) -> Path | None:
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     directory = cache_directory(function.__module__)
     # The setting is global, and other numba code in the process must not inherit it.
-    previous = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(directory)  # type: ignore[attr-defined]
+    previous = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(directory)
     try:
         compiled = numba.njit(
             cache=directory is not None, fastmath=_FAST_MATH, error_model="numpy", nogil=True
         )(function)
     finally:
-        numba.config.CACHE_DIR = previous  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = previous
     return cast(Callable[Parameters, Result], compiled)
 
 

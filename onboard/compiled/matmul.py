@@ -48,7 +48,7 @@ def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> No
         builder.store(builder.load(total), lanes(out, at_row), align=4)
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _multiply_tile(context: Any, left: Any, right: Any, out: Any, row: Any, column: Any) -> Any:
     if all(array.dtype == types.float32 and array.layout == "C" for array in (left, right, out)):
         return types.void(left, right, out, types.intp, types.intp), _emit_tile
@@ -65,4 +65,4 @@ def matmul(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
         raise ValueError("matmul needs matching shapes")
     for column in range(0, columns, TILE_COLUMNS):
         for row in range(0, rows, TILE_ROWS):
-            _multiply_tile(left, right, out, row, column)  # type: ignore[call-arg]
+            _multiply_tile(left, right, out, row, column)

@@ -136,7 +136,7 @@ class ContactBook:
         self._file(Entry(contact, by_key, place))
 
     def add(self, look: Look, absorbed: Iterable[str] = ()) -> list[Contact]:
-        """Take in a look that also accounts for the looks in `absorbed`. Returns what changed, its own contact first."""
+        """Take in a look that also accounts for those in `absorbed`. Returns what changed, its own first."""
         number = self._ids.get(look.key) or self._match(look) or self.next_id
         known = self.entries.get(number)
         looks = (known.looks if known else {}) | {look.key: look}

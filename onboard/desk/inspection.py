@@ -43,7 +43,10 @@ class _SideSummary:
             else ""
         )
         gaps = f", {self.gaps} gaps" if self.gaps else ""
-        return f"{self.pings} pings of {_spread(self.samples)} samples, range {_spread(self.ranges_m)} m{rate}{gaps}"
+        return (
+            f"{self.pings} pings of {_spread(self.samples)} samples, range "
+            f"{_spread(self.ranges_m)} m{rate}{gaps}"
+        )
 
 
 def _spread(values: set[float] | set[int]) -> str:
@@ -60,7 +63,8 @@ def _assumptions(found: Counter[str], notes: Notes, settings: Settings) -> list[
         assumptions.append("no navigation: positions will be null")
         if not found["speed_m_s"] and notes.format != "picture":
             assumptions.append(
-                f"no speed: lengths along track rest on a nominal {settings.navigation.nominal_speed_m_s:g} m/s"
+                "no speed: lengths along track rest on a nominal "
+                f"{settings.navigation.nominal_speed_m_s:g} m/s"
             )
     else:
         if not found["latitude"]:
@@ -99,11 +103,11 @@ def inspect_log(log: Log, options: ReadOptions, settings: Settings) -> str:
     is_timed = notes.format != "picture"
     start_s = min((side.first_s for side in sides.values()), default=0.0)
     position = "latitude" if found["latitude"] else "easting_m"
-    facts = {
+    facts: dict[str, list[str]] = {
         "format": [notes.format],
         "sonar": [notes.sonar or "not stated"],
         "channels": notes.channels or [", ".join(sorted(sides)) or "none"],
-        **{side: [summary.describe(is_timed)] for side, summary in sorted(sides.items())},
+        **{str(side): [summary.describe(is_timed)] for side, summary in sorted(sides.items())},
         "start": [iso_time(start_s if start_s > EARLIEST_UNIX_S else None) or "not stated"],
         "duration": [
             f"{max((side.active_s for side in sides.values()), default=0):.1f} s"

@@ -105,7 +105,8 @@ class TrackRun:
             if isinstance(event, Coverage) and event.is_speed_nominal:
                 speed_m_s = self._job.settings.navigation.nominal_speed_m_s
                 notes.assume(
-                    f"where there is no navigation, a nominal speed ({speed_m_s:g} m/s, or the last known) sets lengths along track"
+                    f"where there is no navigation, a nominal speed ({speed_m_s:g} m/s, or the last "
+                    "known) sets lengths along track"
                 )
             yield event
 

@@ -1,4 +1,4 @@
-"""From the paths that a user gives to tracks: runs of logs whose time stamps say that they continue each other."""
+"""From a user's paths to tracks: runs of logs whose time stamps say that they continue each other."""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -33,7 +33,7 @@ def continuation(sparsity: np.ndarray, columns: int, row: int, column: int) -> f
                 )
                 if 0 <= at_row < len(sparsity) and 0 <= at_column < columns:
                     total, count = (
-                        total + fast_log(np.float32(1 + max(sparsity[at_row, at_column], 0.0))),
+                        total + float(fast_log(np.float32(1 + max(sparsity[at_row, at_column], 0.0)))),
                         count + 1,
                     )
             if count:

@@ -209,5 +209,5 @@ def dissimilarity(
                 discounted[place] = math.sqrt(squared) / (1 + 3 * math.hypot(down, right) / outer)
     total = 0.0
     for distance in discounted:
-        total += distance
+        total += float(distance)
     return total / neighbours

@@ -30,7 +30,7 @@ def fractal_dimension(truth: np.ndarray, row: int, column: int) -> float:
                     for at_column in range(right, right + size):
                         value = truth[within(at_row, rows), within(at_column, columns)]
                         low, high = min(low, value), max(high, value)
-                boxes += (high - low) * WINDOW / size + 1
+                boxes += float(high - low) * WINDOW / size + 1
         x, y = math.log(WINDOW / size), math.log(boxes)
         sum_x, sum_y, sum_xx, sum_xy = sum_x + x, sum_y + y, sum_xx + x * x, sum_xy + x * y
     count = len(_BOX_SIZES)

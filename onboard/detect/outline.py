@@ -21,7 +21,7 @@ _LOW_END_M = 2.0  # how far a hull may reach beyond its shadow
 
 @kernel
 def scale_chip(ratio: np.ndarray, is_near: np.ndarray) -> np.ndarray:
-    """To 0-1, with seabed at one half and the ends at the darkest and brightest that lie near the candidate."""
+    """To 0-1, with seabed at one half and the ends at the darkest and brightest near the candidate."""
     excess = box_mean(ratio, 1, 1)
     cells, near = excess.reshape(-1), is_near.reshape(-1)
     darkest = brightest = float32(0)
@@ -33,8 +33,8 @@ def scale_chip(ratio: np.ndarray, is_near: np.ndarray) -> np.ndarray:
     for index in range(len(cells)):
         around[index] = cells[index] if raw[index] != 1 and not near[index] else float32(0)
     least = _LEAST_SIGMAS * robust_sigma(around.reshape(1, -1)) + 0.05
-    down = float32(0.5 / min(max(darkest, least), 1.0))
-    peak = _PEAK_SHARE * brightest
+    down = float32(0.5 / min(max(float(darkest), least), 1.0))
+    peak = _PEAK_SHARE * float(brightest)
     up = float32(0.5 / max(min(peak, max(_BRIGHTEST_EXCESS, 1.5 * least)), min(least, _BRIGHTEST_EXCESS)))
     for index in range(len(cells)):
         # The gain follows the smoothed side of the seabed, or speckle would be rectified.
@@ -89,7 +89,7 @@ def longest_runs(mask: np.ndarray, bridged: int) -> np.ndarray:
 
 @kernel
 def trim_shadow(shadow: np.ndarray) -> tuple[int, int]:
-    """In place: keep the rows whose shadow rivals the longest, which sheds ripple troughs. Returns their span."""
+    """In place: keep rows whose shadow rivals the longest, to shed ripple troughs. Returns their span."""
     runs = longest_runs(shadow, 1)
     top = longest = 0
     for row in range(len(runs)):

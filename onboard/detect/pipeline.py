@@ -79,7 +79,7 @@ class Pipeline:
             is_near[max(seed[0] - rows, 0) : seed[0] + rows + 1, max(seed[1] - before, 0) :] = True
             smooth, classes = three_classes(chip.ratio, is_near, is_denoised, tile.number)
             highlight, shadow = one_object(classes, seed, chip.cell_m)
-            # On rough ground a shadow is hard to follow beforehand. If it runs off the chip, cut a longer one.
+            # On rough ground a shadow is hard to follow beforehand, so it may run off the chip.
             edge = round((chip.slant_m + chip.ratio.shape[1] * chip.cell_m) / tile.cell_m / 2)
             if np.count_nonzero(shadow[:, -1]) < 3 or edge >= tile.columns // 2 - 1:
                 break

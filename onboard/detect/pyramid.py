@@ -200,7 +200,7 @@ class CoarseLevel:
         return regions
 
     def chip(self, region: Region) -> tuple[Chip, np.ndarray, np.ndarray, float]:
-        """The region's picture, flattened over a span far longer than it; its mask and bright cells there; the altitude."""
+        """The region's picture, flattened over a far longer span; its mask; its bright cells; altitude."""
         first = max(region.top - max(2 * (region.bottom - region.top), _CONTEXT_ROWS), 0)
         span = slice(first, self._rows)
         level, bottom, is_valid = self._level[span], self._bottom[span], self._is_valid[span]

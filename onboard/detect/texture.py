@@ -15,7 +15,7 @@ _DEVIATION_TO_SIGMA = 1.2533
 
 @kernel
 def softened(contrast: np.ndarray, power: float) -> np.ndarray:
-    """The Box-Cox transform of the amplitude ratio. A plain logarithm flattens highlights and magnifies the noise in shadows."""
+    """Box-Cox of the amplitude ratio. A plain logarithm flattens highlights and magnifies shadow noise."""
     out = np.empty_like(contrast)
     cells, target = contrast.reshape(-1), out.reshape(-1)
     for index in range(len(cells)):
@@ -87,4 +87,4 @@ def robust_sigma(image: np.ndarray) -> float:
             total += min(abs(flat[index]), ceiling)
             count += float32(flat[index] != 0)
         ceiling = float32(3) * total / count
-    return _DEVIATION_TO_SIGMA * total / count
+    return _DEVIATION_TO_SIGMA * float(total / count)

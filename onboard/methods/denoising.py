@@ -53,7 +53,7 @@ def denoise(picture: ArrayLike, h: Literal["clipped", "mean", "median"] = "clipp
 def segment(picture: ArrayLike, smallest_class: float = 0.002, seed: int = 0) -> np.ndarray:
     """Eq. 9-18: 0 for shadow, 1 for background and 2 for highlight. Denoise the picture first.
 
-    Each class must hold `smallest_class` of the pixels. A picture with no three such classes is all background.
+    Each class must hold `smallest_class` of the pixels. If no three can, all is background.
     """
     scaled = unit_scaled(picture)
     bounds = np.array([[scaled.min()] * 3, [scaled.max()] * 3], float)

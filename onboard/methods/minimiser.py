@@ -22,7 +22,7 @@ def minimise(
     global_rounds: int = 200,
     seed: int = 0,
 ) -> tuple[np.ndarray, float]:
-    """The best point found between `low` and `high`, and its cost. The defaults are paper B's for its benchmarks."""
+    """The best point found between `low` and `high`, and its cost. The defaults are paper B's."""
     bounds = np.array(np.broadcast_arrays(np.atleast_1d(low), np.atleast_1d(high)), float)
     if bounds.ndim != 2 or not (np.isfinite(bounds).all() and (bounds[0] <= bounds[1]).all()):
         raise InputError("low and high must be finite vectors, with low no greater than high")
@@ -34,7 +34,8 @@ def minimise(
         return math.inf if math.isnan(value) else value
 
     # The kernel's own source, run by the interpreter so that it can call any Python function.
-    point, least = leap.py_func(
+    interpreted = leap.py_func  # type: ignore[attr-defined]
+    point, least = interpreted(
         checked_cost, None, bounds, Schedule(frogs, groups, local_rounds, global_rounds), random_state(seed)
-    )  # type: ignore[attr-defined]
+    )
     return point, float(least)

@@ -12,7 +12,8 @@ def as_picture(values: ArrayLike) -> np.ndarray:
     picture = np.array(values, np.float32, order="C")
     if picture.ndim != 2 or min(picture.shape) < SMALLEST_SIDE or picture.size > MOST_PIXELS:
         raise InputError(
-            f"a picture is a 2-D grey array, at least {SMALLEST_SIDE} a side and at most {MOST_PIXELS} pixels, not {picture.shape}"
+            f"a picture is a 2-D grey array, at least {SMALLEST_SIDE} a side and at most "
+            f"{MOST_PIXELS} pixels, not {picture.shape}"
         )
     if not np.isfinite(picture).all():
         raise InputError("a picture must not hold NaN or infinity")

@@ -73,7 +73,7 @@ def first_crest(picture: np.ndarray) -> float:
 
 @kernel
 def _dissimilarities(coordinates: np.ndarray, patch: int, neighbours: int) -> np.ndarray:
-    no_sparsity = np.zeros(coordinates.shape[1:], np.float32)
+    no_sparsity = np.zeros_like(coordinates[0])
     out = np.empty_like(no_sparsity)
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
@@ -129,7 +129,8 @@ def _centres(scores: np.ndarray, threshold: float) -> list[tuple[float, float, f
     centres = []
     while remaining.any():
         part = np.zeros(scores.shape, bool)
-        grow(remaining, *divmod(int(remaining.argmax()), scores.shape[1]), 1, part)
+        row, column = divmod(int(remaining.argmax()), scores.shape[1])
+        grow(remaining, row, column, 1, part)
         remaining &= ~part
         rows, columns = np.nonzero(part)
         if len(rows) >= _SMALLEST_TARGET_PIXELS:

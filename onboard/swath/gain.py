@@ -41,7 +41,7 @@ def take_logarithm(amplitudes: np.ndarray, quantum: float) -> None:
         total = float32(0)
         for column in range(len(cells)):
             total += cells[column]
-        floor = float32(max(quantum, _FLOOR_SHARE * total / len(cells), 1e-30))
+        floor = float32(max(quantum, _FLOOR_SHARE * float(total) / len(cells), 1e-30))
         for column in range(len(cells)):
             cells[column] = fast_log(cells[column] + floor)
 
@@ -198,7 +198,7 @@ def blank_water(
     columns: int,
     quantum: float,
 ) -> None:
-    """In place: zero gaps, padding, black ground and water, but keep echoes in the water that rival the seabed's."""
+    """In place: zero gaps, padding, black ground and water, except echoes that rival the seabed's."""
     faintest = fast_log(float32(max(_FAINTEST_COUNTS * quantum, 1e-29)))
     for row in range(len(contrast)):
         cells, levels = contrast[row], level[row]

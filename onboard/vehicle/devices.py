@@ -97,7 +97,8 @@ def _sonar_devices(sonar: SonarConfig) -> dict[str, tuple[str, Maker]]:
         if sonar.listen_only:
             _refuse(
                 "sonar.listen_only",
-                "cannot work with an Imagenex 872, which only answers requests; pass its pings in with the zeromq driver",
+                "cannot work with an Imagenex 872, which only answers requests; pass its pings in "
+                "with the zeromq driver",
             )
         if sonar.range_m not in imagenex.PERIODS_MS:
             _refuse(

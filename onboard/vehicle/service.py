@@ -166,7 +166,7 @@ class Service:
         return {}
 
     def _steer_sonar(self, now_s: float) -> None:
-        """With no fresh depth the gate stays open: a blind dive is worse, and the seabed watch still guards."""
+        """With no fresh depth the gate stays open: a blind dive is worse, and the seabed watch guards."""
         gate_m, intake = self._config.sonar.min_depth_m, self._intake
         is_gated = gate_m is not None and now_s - intake.depth_s < self._settings.navigation.stale_s
         self._is_deep_enough = (

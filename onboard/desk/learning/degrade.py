@@ -24,7 +24,9 @@ def smooth_noise(
     coarse = random.standard_normal(
         (int(shape[0] / row_step) + 2, int(shape[1] / column_step) + 2), np.float32
     )
-    noise = np.array(Image.fromarray(coarse).resize(shape[::-1], Image.Resampling.BICUBIC), np.float32)
+    noise = np.array(
+        Image.fromarray(coarse).resize((shape[1], shape[0]), Image.Resampling.BICUBIC), np.float32
+    )
     return noise / (noise.std() + 1e-6)
 
 
@@ -44,7 +46,7 @@ def with_roll_banding(
 ) -> np.ndarray:
     """Each ping's gain wanders, and by more at one end of the row than at the other."""
     gain = smooth_noise((len(pixels), 1), period_rows / 2, 1, random)
-    tilt = np.linspace(*random.uniform(0.5, 1.3, 2), pixels.shape[1], dtype=np.float32)
+    tilt = np.linspace(random.uniform(0.5, 1.3), random.uniform(0.5, 1.3), pixels.shape[1], dtype=np.float32)
     return pixels * np.exp(np.float32(strength) * gain * tilt)
 
 
@@ -55,7 +57,7 @@ def with_gamma(pixels: np.ndarray, gamma: float) -> np.ndarray:
 def with_faded_objects(
     pixels: np.ndarray, boxes: Iterable[Box], share: float, random: np.random.Generator | None = None
 ) -> np.ndarray:
-    """Scale each box's departure from the seabed beside it, keeping the finest speckle so that no seam shows."""
+    """Scale each box's departure from the seabed beside it, leaving no seam."""
     rows, columns = pixels.shape
     out = pixels.copy()
     for box in boxes:

@@ -90,7 +90,8 @@ def summary(curve: Curve) -> str:
     ]
     return "\n\n".join(
         (
-            f"{len(curve.object_scores)} objects in {len(curve.outcomes)} frames; false alarms are counted on {curve.counted_frames} frames.",
+            f"{len(curve.object_scores)} objects in {len(curve.outcomes)} frames; false alarms are "
+            f"counted on {curve.counted_frames} frames.",
             "Objects found, in % with a 95% bootstrap interval, at these false alarms a frame:",
             table(["", "objects", *(f"{rate:g}" for rate in FALSE_ALARM_RATES)], rows),
             table(["min_score", "found %", "false alarms a frame"], by_score),

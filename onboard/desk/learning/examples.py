@@ -211,11 +211,8 @@ def _examples(
                     kinds[index] = kind
                     taken.add(box)
             elif logit > WORTH_VERIFYING and (is_fully_labelled or logit < _SURELY_SEABED_LOGIT):
-                if (
-                    clutter_kind == PLAIN_CLUTTER
-                    or logit > _WEAK_CLUTTER_LOGIT
-                    or random.random() < _WEAK_CLUTTER_SHARE
-                ):
+                is_thinned = clutter_kind == CLUTTER and logit < _WEAK_CLUTTER_LOGIT
+                if not is_thinned or random.random() < _WEAK_CLUTTER_SHARE:
                     kinds[index] = clutter_kind
         kept = kinds != UNKNOWN
         chips = np.rint(cut_chips(found.maps.standard, found.cells[kept]) * CHIP_LEVELS).astype(np.int8)
@@ -223,7 +220,7 @@ def _examples(
 
 
 def examples_of(frame: Frame, strips: int, views: int, seed: int) -> Examples:
-    """From each side: itself, `strips` random strips with pasted objects, and `views` of each labelled object."""
+    """From each side: itself, `strips` random strips with pasted objects, and `views` of each box."""
     random = np.random.default_rng(seed)
     parts: list[Examples] = []
     for whole in _sides(frame):

@@ -89,7 +89,7 @@ def read_boxes(path: Path) -> tuple[Box, ...]:
 
 
 def reviewed_frames(path: Path) -> list[Frame]:
-    """The waterfall strips that a report's verdicts refer to: beside the file, or where the report was opened."""
+    """The strips that a report's verdicts refer to: where it was opened, or beside this file."""
     try:
         review = msgspec.json.decode(path.read_bytes(), type=_Review)
     except msgspec.DecodeError as error:

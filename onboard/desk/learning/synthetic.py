@@ -106,7 +106,7 @@ def _render(
 def paste_object(
     side: np.ndarray, row: int, slant_m: float, altitude_m: float, pixel_m: float, random: np.random.Generator
 ) -> tuple[PixelBox, bool] | None:
-    """In place, on one side with nadir at the left. Returns the box of highlight and shadow, and whether a stone could look the same."""
+    """In place, with nadir at the left. Returns its box, and whether a stone could look the same."""
     echo, ground, left = _render(_random_parts(random), slant_m, max(altitude_m, 2.0), pixel_m)
     top = row - len(echo) // 2
     if top < 0 or top + len(echo) > len(side) or left + 12 > side.shape[1] or not echo.any():
@@ -145,4 +145,4 @@ def paste_object(
         left + columns.min(),
         left + max(columns.max(), dark.max(initial=0)) + 1,
     )
-    return box, peak < 1.5 or max(np.ptp(rows), np.ptp(columns)) * pixel_m < _STONE_M
+    return box, peak < 1.5 or float(max(np.ptp(rows), np.ptp(columns))) * pixel_m < _STONE_M

@@ -52,7 +52,8 @@ def train(
         or not (examples.kinds == REAL_OBJECT).any()
     ):
         raise InputError(
-            f"{frames[0].path.parent}: training needs some labelled objects that the detector can see, and some seabed without any"
+            f"{frames[0].path.parent}: training needs some labelled objects that the detector can "
+            "see, and some seabed without any"
         )
     fitted = network.fit(examples, steps, seed, shipped_verifier().weights if is_adapting else None, on_step)
     weights = fitted.matrices()
