@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from drivers.reading import Notes, ReadOptions
 
 READ_BYTES = 1 << 20
 SKIM_BYTES = 1 << 19
+_PACKETS_TO_A_RUN, _LONGEST_RUN = 16, 511
 Span = tuple[int, int]
 
 
@@ -20,6 +22,8 @@ class Framing:
     # The size of the whole packet that starts at this offset, or 0 if the header is implausible.
     size_of: Callable[[bytes, int], int]
     is_intact: Callable[[bytes, int, int], bool] | None = None
+    # With no checksum, the header bytes that settle a packet's size. Runs that share them are taken at once.
+    size_bytes: tuple[int, ...] = ()
 
 
 class Framer:
@@ -45,7 +49,11 @@ class Framer:
                 break
             if size and end <= len(buffer) and is_intact(buffer, start, end):
                 spans.append((start, end))
-                used += size
+                if self._framing.size_bytes and len(spans) % _PACKETS_TO_A_RUN == 0:
+                    edges = range(end, start + size * self._run_length(buffer, start, size), size)
+                    spans += pairwise(edges)
+                    end = edges[-1] if edges else end
+                used += end - start
                 start = end
             else:
                 found = buffer.find(marker, start + 1)
@@ -60,6 +68,13 @@ class Framer:
     def packets(self, data: bytes, is_last: bool = False) -> list[bytes]:
         buffer, spans = self.split(data, is_last)
         return [buffer[start:end] for start, end in spans]
+
+    def _run_length(self, buffer: bytes, start: int, size: int) -> int:
+        """How many packets in a row, from this one, begin alike."""
+        stop = start + _LONGEST_RUN * size
+        offsets = (*range(len(self._framing.marker)), *self._framing.size_bytes)
+        columns = (buffer[start + offset : stop : size] for offset in offsets)
+        return min(len(column) - len(column.lstrip(column[:1])) for column in columns)
 
     def _is_not_cut_short(self, buffer: bytes, start: int, end: int) -> bool:
         """With no checksum, a packet is doubted only when the next one seems to begin inside it."""

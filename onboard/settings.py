@@ -12,7 +12,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 class SwathSettings(Section, frozen=True):
     hop_m: Annotated[
         float, Meta(ge=2, le=30, description="New track in each tile. Shorter reports sooner and costs more.")
-    ] = 6.7
+    ] = 7.7
     margin_m: Annotated[
         float,
         Meta(ge=1, le=10, description="Track added at each end of a tile, for objects that straddle it."),

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +36,7 @@ def _packet_size(buffer: bytes, start: int) -> int:
     return size if 14 <= size <= _MAX_PACKET_BYTES else 0
 
 
-FRAMING = Framing(xtf.PACKET_MARKER, 14, _packet_size)
+FRAMING = Framing(xtf.PACKET_MARKER, 14, _packet_size, size_bytes=(10, 11, 12, 13))
 
 
 def recognises(head: bytes) -> bool:
@@ -54,7 +54,8 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
         buffer, spans = framer.split(piece, is_last)
         if spans:
             with np.errstate(all="ignore"):
-                records = list(decoder.decode(buffer, *np.array(spans).T))
+                edges = np.fromiter(chain.from_iterable(spans), np.int64)
+                records = list(decoder.decode(buffer, edges[::2], edges[1::2]))
             yield from records
 
 

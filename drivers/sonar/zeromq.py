@@ -19,12 +19,11 @@ class _SubscriberLink:
 
     def __init__(self, endpoint: str, topics: tuple[bytes, ...]) -> None:
         self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.maxmsgsize, self._socket.rcvhwm, self._socket.linger = (
-            _LARGEST_MESSAGE_BYTES,
-            _QUEUED_MESSAGES,
-            0,
-        )
-        self._socket.heartbeat_ivl, self._socket.heartbeat_timeout = _HEARTBEAT_MS, 5 * _HEARTBEAT_MS
+        self._socket.setsockopt(zmq.MAXMSGSIZE, _LARGEST_MESSAGE_BYTES)
+        self._socket.setsockopt(zmq.RCVHWM, _QUEUED_MESSAGES)
+        self._socket.setsockopt(zmq.LINGER, 0)
+        self._socket.setsockopt(zmq.HEARTBEAT_IVL, _HEARTBEAT_MS)
+        self._socket.setsockopt(zmq.HEARTBEAT_TIMEOUT, 5 * _HEARTBEAT_MS)
         self._topics = topics
         for topic in topics:
             self._socket.subscribe(topic)

@@ -166,7 +166,8 @@ class ContactBook:
 
     def _near(self, place: Place) -> Iterator[Entry]:
         for square in product(*((index - 1, index, index + 1) for index in _square(place))):
-            yield from (self.entries[number] for number in self._squares.get(square, ()))
+            for number in self._squares.get(square, ()):
+                yield self.entries[number]
 
     def _match(self, look: Look) -> int | None:
         """The nearest contact from another pass that navigation error could make this one."""
@@ -178,6 +179,11 @@ class ContactBook:
             if entry.place is None or longer_m > _SIZE_RATIO * shorter_m + _SIZE_SLACK_M:
                 continue
             gate_m = _GATE_SIGMAS * math.hypot(place.uncertainty_m, entry.place.uncertainty_m) + longer_m / 3
+            north_m = (place.point[1] - entry.place.point[1]) * (
+                _ROUGH_DEGREE_M if place.is_geographic else 1
+            )
+            if abs(north_m) > 1.01 * gate_m:
+                continue
             offset: Point = offset_m(entry.place.point, place.point, place.is_geographic)
             if math.hypot(*offset) <= min(gate_m, _WIDEST_GATE_M) and not any(
                 _is_one_pass(look, other) for other in entry.looks.values()

@@ -8,12 +8,11 @@ from onboard.detect.diffusion import diffusion_map, draw_landmarks, extend, patc
 # Long in range, so that one patch spans a highlight and its shadow.
 PATCH_ROWS, PATCH_COLUMNS = 3, 6
 PATCH_LEAD = 1  # a patch is scored at this many columns from its start, where a highlight lies
-_ITERATIONS = 8
 
 
 class Background:
-    def __init__(self, renewed_share: float) -> None:
-        self._renewed_share = renewed_share
+    def __init__(self, renewed_share: float, iterations: int) -> None:
+        self._renewed_share, self._iterations = renewed_share, iterations
         self._landmarks = np.empty((0, PATCH_ROWS * PATCH_COLUMNS), np.float32)
 
     def score(
@@ -34,7 +33,7 @@ class Background:
         landmarks[landmark_count - len(kept) :] = kept
         is_allowed = is_background[rows.start : rows.stop : rows.step].ravel()
         draw_landmarks(features, is_allowed, random_state(seed), landmarks[: landmark_count - len(kept)])
-        width, _, vectors = diffusion_map(landmarks, _ITERATIONS)
+        width, _, vectors = diffusion_map(landmarks, self._iterations)
         sparsity, coordinates = extend(features, landmarks, width, vectors)
         shape = (len(rows), image.shape[1])
         return sparsity.reshape(shape), coordinates.reshape(-1, *shape)

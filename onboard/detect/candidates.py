@@ -9,7 +9,7 @@ from numpy import float32
 from onboard.compiled.images import within
 from onboard.compiled.jit import helper, kernel
 from onboard.detect.clutter import blank_share, continuation
-from onboard.detect.diffusion import dissimilarity
+from onboard.detect.diffusion import Ring, dissimilarity
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.morphology import peaks
 from onboard.detect.shadow import shadow_end
@@ -19,7 +19,7 @@ HIGHLIGHT, SHADOW = EVIDENCE.index("highlight"), EVIDENCE.index("shadow")
 _PEAKS_TRIED = 48
 # A weaker peak this near a stronger one, or in its shadow, is the same object. In 24 cm cells.
 _SAME_ROWS, _SAME_COLUMNS = 3, 5
-_RING_INNER, _RING_OUTER, _RING_NEIGHBOURS = 8, 14, 4
+_RING = Ring(inner=8, outer=12, step=4, neighbours=2)
 
 
 class Maps(NamedTuple):
@@ -97,11 +97,7 @@ def gather_evidence(maps: Maps, columns: int, picked: np.ndarray) -> np.ndarray:
         evidence[index, 0] = _log_peak(maps.highlight, row, column)
         evidence[index, 1] = _log_peak(maps.shadow, row, column)
         evidence[index, 2] = _log_peak(maps.sparsity, row, column)
-        evidence[index, 3] = math.log1p(
-            dissimilarity(
-                maps.coordinates, maps.sparsity, row, column, _RING_INNER, _RING_OUTER, _RING_NEIGHBOURS
-            )
-        )
+        evidence[index, 3] = math.log1p(dissimilarity(maps.coordinates, maps.sparsity, row, column, _RING))
         evidence[index, 4] = fractal_dimension(maps.truth, 2 * row, 2 * column + 3) - 2
         evidence[index, 5] = continuation(maps.sparsity, columns, row, column)
         evidence[index, 6] = blank_share(maps.pooled, row, column)

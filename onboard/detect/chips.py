@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import median_of_rows
 from onboard.compiled.jit import kernel
+from onboard.compiled.medians import quantile_of_rows
 from onboard.compiled.scalars import fast_exp
 from onboard.detect.candidates import Maps
 from onboard.detect.finding import Chip
@@ -37,7 +37,8 @@ def divide_by_seabed(amplitudes: np.ndarray, seabed: np.ndarray, contrast: np.nd
         start = index * (len(cells) - 4) // len(sampled)
         sampled[index] = (cells[start] + cells[start + 1] + cells[start + 2] + cells[start + 3]) / 4
     gain = float32(1) / min(
-        max(median_of_rows(median_of_rows(stack).reshape(16, 1))[0], float32(0.85)), float32(1.2)
+        max(quantile_of_rows(quantile_of_rows(stack, 0.5).reshape(16, 1), 0.5)[0], float32(0.85)),
+        float32(1.2),
     )
     for index in range(len(cells)):
         cells[index] = cells[index] * gain if contrasts[index] != 0 else float32(1)

@@ -1,18 +1,20 @@
 """Stage 3: a diffusion map on landmark patches, Nystrom-extended to all (paper A, eq. 6-12)."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import add_scaled, copy, median_of_rows
+from onboard.compiled.images import add_scaled, copy
 from onboard.compiled.jit import kernel
 from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, matmul
+from onboard.compiled.medians import quantile_of_rows
 from onboard.compiled.scalars import fast_exp, fast_log, uniform
 
 COORDINATES = 6
 LANDMARK_STEP = TILE_COLUMNS  # the number of landmarks is a multiple of this
-_VECTORS = 8  # the trivial eigenvector, the coordinates and one more to speed convergence
+_VECTORS = TILE_ROWS  # the trivial eigenvector, the coordinates and one more to speed convergence
 _BLOCK_PATCHES = 128
 _NARROWEST_KERNEL = 1e-3  # a constant tile has no spread at all
 _DRAWS = 12
@@ -98,8 +100,8 @@ def diffusion_map(landmarks: np.ndarray, iterations: int) -> tuple[float, np.nda
     for row in range(count):
         for column in range(count):
             affinity[row, column] = products[row, row] + products[column, column] - 2 * products[row, column]
-    typical = median_of_rows(affinity.copy())
-    width = max(median_of_rows(typical.reshape(count, 1))[0], _NARROWEST_KERNEL)
+    typical = quantile_of_rows(affinity, 0.5)
+    width = max(quantile_of_rows(typical.reshape(count, 1), 0.5)[0], _NARROWEST_KERNEL)
     roots = np.empty(count, float32)
     volume = float32(0)
     for row in range(count):
@@ -140,7 +142,7 @@ def extend(
     block = np.zeros((dimensions + 2, _BLOCK_PATCHES), float32)
     block[dimensions + 1] = 1
     kernels = np.empty((count, _BLOCK_PATCHES), float32)
-    sums = np.empty((-(-_VECTORS // TILE_ROWS) * TILE_ROWS, _BLOCK_PATCHES), float32)
+    sums = np.empty((_VECTORS, _BLOCK_PATCHES), float32)
     flat, norms, degrees = kernels.reshape(-1), block[dimensions], sums[0]
     sparsity = np.empty(patches, float32)
     coordinates = np.empty((COORDINATES, patches), float32)
@@ -167,47 +169,48 @@ def extend(
     return sparsity, coordinates
 
 
+class Ring(NamedTuple):
+    """Where a patch's neighbours are sought: every `step`-th cell from `inner` to `outer` cells away."""
+
+    inner: int
+    outer: int
+    step: int
+    neighbours: int
+
+
 @kernel
-def dissimilarity(
-    coordinates: np.ndarray,
-    sparsity: np.ndarray,
-    row: int,
-    column: int,
-    inner: int,
-    outer: int,
-    neighbours: int,
-) -> float:
+def dissimilarity(coordinates: np.ndarray, sparsity: np.ndarray, row: int, column: int, ring: Ring) -> float:
     """The sum in eq. 13: mean diffusion distance (eq. 12) to the most similar patches nearby.
 
-    Nearby is a square ring from `inner` to `outer` cells away, and distances are discounted by
-    1 + 3 d, with d the separation as a share of `outer`. The root of sparsity joins the
-    coordinates, to restore how far an outlier lies from every landmark.
+    Distances are discounted by 1 + 3 d, with d the separation as a share of the ring's reach. The
+    root of sparsity joins the coordinates, to restore how far an outlier lies from every landmark.
+    `coordinates` may hold only every second or third row.
     """
     rows, columns = sparsity.shape
-    nearest = np.full(neighbours, np.inf, float32)
-    discounted = np.zeros(neighbours, float32)
-    own = math.sqrt(max(sparsity[row, column], 0.0))
-    step = max(outer // 6, 1)
-    for other_row in range(row - outer, row + outer + 1, step):
-        for other_column in range(column - outer, column + outer + 1, step):
-            down, right = other_row - row, other_column - column
-            if max(abs(down), abs(right)) < inner or not (
-                0 <= other_row < rows and 0 <= other_column < columns
+    stride = -(-rows // coordinates.shape[1])
+    nearest = np.full(ring.neighbours, np.inf, float32)
+    separations = np.zeros(ring.neighbours, np.int64)
+    own, own_row = math.sqrt(max(sparsity[row, column], float32(0))), row // stride
+    for down in range(-ring.outer, ring.outer + 1, ring.step):
+        other_row = (row + down) // stride
+        for right in range(-ring.outer, ring.outer + 1, ring.step):
+            if max(abs(down), abs(right)) < ring.inner or not (
+                0 <= row + down < rows and 0 <= column + right < columns
             ):
                 continue
-            squared = (own - math.sqrt(max(sparsity[other_row, other_column], 0.0))) ** 2
+            squared = (own - math.sqrt(max(sparsity[row + down, column + right], float32(0)))) ** 2
             for index in range(len(coordinates)):
                 squared += (
-                    coordinates[index, row, column] - coordinates[index, other_row, other_column]
+                    coordinates[index, own_row, column] - coordinates[index, other_row, column + right]
                 ) ** 2
-            place = neighbours - 1
+            place = ring.neighbours - 1
             if squared < nearest[place]:
                 while place > 0 and squared < nearest[place - 1]:
-                    nearest[place], discounted[place] = nearest[place - 1], discounted[place - 1]
+                    nearest[place], separations[place] = nearest[place - 1], separations[place - 1]
                     place -= 1
-                nearest[place] = squared
-                discounted[place] = math.sqrt(squared) / (1 + 3 * math.hypot(down, right) / outer)
+                nearest[place], separations[place] = squared, down * down + right * right
     total = 0.0
-    for distance in discounted:
-        total += float(distance)
-    return total / neighbours
+    for place in range(ring.neighbours):
+        if separations[place]:
+            total += math.sqrt(nearest[place]) / (1 + 3 * math.sqrt(separations[place]) / ring.outer)
+    return total / ring.neighbours

@@ -32,10 +32,10 @@ def patch_distances(padded: np.ndarray, shift: int, work: np.ndarray, out: np.nd
     On the flattened image each step is one long loop. What wraps round lands in the border.
     """
     width, cells = padded.shape[1], padded.reshape(-1)
-    squares, threes, fives = work[0], work[1], work[2]
+    squares, inners, outers = work[0], work[1], work[2]
     moved = cells[shift:]
     for index in range(len(moved)):
-        squares[index] = (cells[index] - moved[index]) ** 2
+        squares[index] = (cells[index] - moved[index]) * (cells[index] - moved[index])
     count = len(moved) - 4 * width
     second, third, fourth, fifth = (
         squares[width:],
@@ -43,15 +43,16 @@ def patch_distances(padded: np.ndarray, shift: int, work: np.ndarray, out: np.nd
         squares[3 * width :],
         squares[4 * width :],
     )
+    # Sums down the patch's five rows, already weighted for its outer and its inner columns.
     for index in range(count):
-        threes[index] = second[index] + third[index] + fourth[index]
-    for index in range(count):
-        fives[index] = squares[index] + threes[index] + fifth[index]
+        middle = second[index] + third[index] + fourth[index]
+        outers[index] = _OUTER_WEIGHT * (squares[index] + middle + fifth[index])
+        inners[index] = outers[index] + _INNER_WEIGHT * middle
     centred = out[2 * width + 2 :]
     for index in range(count - 4):
-        inner = threes[index + 1] + threes[index + 2] + threes[index + 3]
-        outer = fives[index] + fives[index + 1] + fives[index + 2] + fives[index + 3] + fives[index + 4]
-        centred[index] = _INNER_WEIGHT * inner + _OUTER_WEIGHT * outer
+        centred[index] = (
+            outers[index] + inners[index + 1] + inners[index + 2] + inners[index + 3] + outers[index + 4]
+        )
 
 
 @kernel
@@ -75,16 +76,6 @@ def mean_patch_distance(padded: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _accumulate(
-    distances: np.ndarray, rates: np.ndarray, values: np.ndarray, weights: np.ndarray, totals: np.ndarray
-) -> None:
-    for index in range(len(weights)):
-        weight = fast_exp(distances[index] * rates[index])
-        weights[index] += weight
-        totals[index] += weight * values[index]
-
-
-@kernel
 def non_local_means(padded: np.ndarray, h: np.ndarray, smallest_h: float, largest_h: float) -> np.ndarray:
     """Eq. 1-3 with weights exp(-D / h), and h held within limits (eq. 8). Drops the border."""
     width, cells = padded.shape[1], padded.reshape(-1)
@@ -100,8 +91,16 @@ def non_local_means(padded: np.ndarray, h: np.ndarray, smallest_h: float, larges
         for right in range(-SEARCH_RADIUS if down else 1, SEARCH_RADIUS + 1):
             shift = down * width + right
             patch_distances(padded, shift, work, distances)
-            _accumulate(distances[first:], rates, cells[first + shift :], weights, totals)
-            _accumulate(distances[first - shift :], rates, cells[first - shift :], weights, totals)
+            # One set of distances serves the neighbour ahead and the one behind.
+            ahead, behind = distances[first:], distances[first - shift :]
+            values_ahead, values_behind = cells[first + shift :], cells[first - shift :]
+            for index in range(count):
+                forward, backward = (
+                    fast_exp(ahead[index] * rates[index]),
+                    fast_exp(behind[index] * rates[index]),
+                )
+                weights[index] += forward + backward
+                totals[index] += forward * values_ahead[index] + backward * values_behind[index]
     out = np.empty((len(padded) - 2 * BORDER, width - 2 * BORDER), float32)
     for row in range(len(out)):
         for column in range(out.shape[1]):

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import BLOCK, box_mean, halve, local_median, median_of_rows
+from onboard.compiled.images import BLOCK, box_mean, halve
 from onboard.compiled.jit import kernel
+from onboard.compiled.medians import local_median, quantile_of_rows
 from onboard.compiled.scalars import clamp
 from onboard.detect.background import Background
 from onboard.detect.finding import Chip
@@ -29,8 +30,11 @@ _ODD_SIGMAS = float32(3.2)
 _ODD_CONTRAST = float32(0.22)  # in log amplitude, as are the other levels here
 _ODD_SPARSITY = float32(2.0)
 _DEEP_SHADOW = float32(-1.0)
-_SMOOTHEST = 0.04
-_SIGMA_RISE, _SIGMA_FALL = 1.04, 0.75  # the most that remembered roughness changes in a tile
+_SMOOTHEST = float32(0.04)
+_SIGMA_RISE, _SIGMA_FALL = (
+    float32(1.04),
+    float32(0.75),
+)  # the most that remembered roughness changes in a tile
 _PROFILE_RATE, _SHADOWED_PROFILE_RATE = float32(0.3), float32(0.02)
 _NADIR_CELLS = 5  # the bands here waver, and their brightness is no evidence
 _ALTITUDE_CHANGE = 0.2  # beyond this share, the range profile is another
@@ -50,6 +54,36 @@ class Region:
     top: int
     bottom: int
     mask: np.ndarray  # on the whole history
+
+
+@kernel
+def in_remembered_sigmas(
+    contrast: np.ndarray, seen: np.ndarray, sigmas: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Moves each block's `sigmas` towards those just seen. Returns contrast in them, and its plain cells."""
+    gains = np.empty(contrast.shape[1], float32)
+    for block in range(len(sigmas)):
+        sigmas[block] = max(
+            clamp(seen[block], sigmas[block] * _SIGMA_FALL, sigmas[block] * _SIGMA_RISE), _SMOOTHEST
+        )
+        gains[block * BLOCK : (block + 1) * BLOCK] = 1 / sigmas[block]
+    standard, is_plain = np.empty(contrast.shape, float32), np.empty(contrast.shape, np.bool_)
+    for row in range(len(contrast)):
+        for column in range(len(gains)):
+            value = standard[row, column] = contrast[row, column] * gains[column]
+            is_plain[row, column] = (abs(value) < _ODD_SIGMAS) & (value != 0)
+    return standard, is_plain
+
+
+@kernel
+def ordinary_cells(kinds: np.ndarray, first_row: int, rows: int) -> np.ndarray:
+    """On the 24 cm grid, of whose rows `kinds` covers those from `first_row`."""
+    is_ordinary = np.ones((rows, 2 * kinds.shape[1]), np.bool_)
+    for row in range(2 * len(kinds)):
+        source, target = kinds[row // 2], is_ordinary[first_row + row]
+        for column in range(len(source)):
+            target[2 * column] = target[2 * column + 1] = source[column] == ORDINARY
+    return is_ordinary
 
 
 @kernel
@@ -78,10 +112,8 @@ def mark_deep_shadow(
     for row in range(rows):
         for column in range(columns):
             by_range[column, row] = level[row, column] - profile[column]
-    sorted_by_range = by_range.copy()
-    median_of_rows(sorted_by_range)
     # The upper third speaks for the ping's gain, since a wreck may shade half the swath.
-    gains = sorted_by_range[2 * columns // 3]
+    gains = quantile_of_rows(by_range, 2 / 3)
     for column in range(columns):
         change, shaded, count = float32(0), 0, 0
         for row in range(rows):
@@ -115,7 +147,7 @@ class CoarseLevel:
         self._cell_m = tile.cell_m * FACTOR
         self._columns = tile.columns // FACTOR
         self._start_m = tile.start_m
-        self._background = Background(_RENEWED_LANDMARKS)
+        self._background = Background(_RENEWED_LANDMARKS, iterations=1)  # only the degree is used
         self._level = np.empty((2 * _HISTORY_ROWS, width), float32)
         self._standard = np.empty_like(self._level)
         self._kinds = np.empty(self._level.shape, np.uint8)
@@ -142,8 +174,10 @@ class CoarseLevel:
         centres = slice(skipped + FACTOR // 2, skipped + FACTOR * len(level), FACTOR)
         bottom, is_valid = tile.bottom[centres] / FACTOR, tile.is_valid[centres].copy()
 
-        standard = contrast / self._remember_sigmas(contrast)
-        is_plain = (np.abs(standard) < _ODD_SIGMAS) & (standard != 0)
+        seen = roughness(contrast, contrast)[:1]
+        if self._sigmas is None:
+            self._sigmas = np.maximum(local_median(seen, 0, 3)[0], _SMOOTHEST)
+        standard, is_plain = in_remembered_sigmas(contrast, seen[0], self._sigmas)
         sparsity, _ = self._background.score(standard, is_plain, range(len(level)), _LANDMARKS, tile.number)
         kinds = np.empty(level.shape, np.uint8)
         mark_odd_cells(standard, contrast, sparsity, bottom, kinds)
@@ -151,7 +185,7 @@ class CoarseLevel:
         is_outdated = abs(altitude - self._altitude) > _ALTITUDE_CHANGE * max(self._altitude, _NADIR_CELLS)
         self._altitude += float(_PROFILE_RATE) * (altitude - self._altitude)
         if (self._profile is None or is_outdated) and is_valid.any():
-            self._profile, self._altitude = median_of_rows(level[is_valid]), altitude
+            self._profile, self._altitude = quantile_of_rows(level[is_valid], 0.5), altitude
         if self._profile is not None:
             mark_deep_shadow(level, bottom, is_valid, self._profile, kinds)
         kinds[:, self._columns :] = ORDINARY
@@ -161,28 +195,17 @@ class CoarseLevel:
         self._level[new], self._standard[new], self._kinds[new] = level[kept:], standard[kept:], kinds[kept:]
         self._bottom[new], self._is_valid[new] = bottom[kept:], is_valid[kept:]
         self._fresh, self._rows = new.start, new.stop
-        is_ordinary = np.ones((len(tile.level) // 2, 2 * kinds.shape[1]), bool)
-        is_ordinary[skipped // 2 : skipped // 2 + 2 * len(kinds)] = (
-            (kinds == ORDINARY).repeat(2, 0).repeat(2, 1)
-        )
-        return is_ordinary
-
-    def _remember_sigmas(self, contrast: np.ndarray) -> np.ndarray:
-        blocks = roughness(contrast, contrast)[:1]
-        if self._sigmas is None:
-            self._sigmas = np.maximum(local_median(blocks, 0, 3)[0], _SMOOTHEST)
-        limited = np.minimum(np.maximum(blocks[0], self._sigmas * _SIGMA_FALL), self._sigmas * _SIGMA_RISE)
-        self._sigmas = np.maximum(limited, _SMOOTHEST)
-        return self._sigmas.repeat(BLOCK)
+        return ordinary_cells(kinds, skipped // 2, len(tile.level) // 2)
 
     def regions(self) -> list[Region]:
         """Crowds of odd cells that reach into the newest rows, each with all its history."""
         recent = max(self._fresh - 2 * _CROWD_RADIUS, 0)
-        if np.count_nonzero(self._kinds[recent : self._rows]) < _SEED_CROWD * (2 * _CROWD_RADIUS + 1) ** 2:
-            return []
         kinds, standard = self._kinds[: self._rows], self._standard[: self._rows]
-        is_odd = kinds != ORDINARY
-        crowd = box_mean(is_odd.astype(float32), _CROWD_RADIUS, _CROWD_RADIUS)
+        if np.count_nonzero(kinds[recent:]) < _SEED_CROWD * (2 * _CROWD_RADIUS + 1) ** 2:
+            return []
+        if _crowd(kinds[max(recent - _CROWD_RADIUS, 0) :]).max() <= _SEED_CROWD:
+            return []
+        is_odd, crowd = kinds != ORDINARY, _crowd(kinds)
         is_joined, seeds = crowd > _JOINED_CROWD, crowd[recent:].copy()
         regions = []
         while seeds.max() > _SEED_CROWD:
@@ -223,6 +246,10 @@ class CoarseLevel:
             ratio[window].copy(),
         )
         return chip, mask[window].copy(), is_bright[window], altitude * self._cell_m
+
+
+def _crowd(kinds: np.ndarray) -> np.ndarray:
+    return box_mean((kinds != ORDINARY).astype(float32), _CROWD_RADIUS, _CROWD_RADIUS)
 
 
 def _region_logit(standard: np.ndarray, kinds: np.ndarray, crowd: np.ndarray) -> float:

@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy import float32
 
-from onboard.compiled.images import box_mean, halve, halve_by_maximum
+from onboard.compiled.images import box_mean, halve
+from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import clamp
 from onboard.detect.background import Background
 from onboard.detect.candidates import EVIDENCE, Maps, gather_evidence, pick, saliency
 from onboard.detect.effort import Effort
@@ -21,6 +24,7 @@ _ENTROPY_STRIDE = 11
 _POOLED_SIGMAS = 10.0
 _COLUMNS_IN_30_M = 250
 _RENEWED_LANDMARKS = 0.5
+_EIGENVECTOR_ITERATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,27 @@ class Candidates:
     roughness: float  # the seabed's sigma, in log amplitude
 
 
+@kernel
+def pool(truth: np.ndarray, standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """To the 24 cm grid, in sigmas: the highest T of each square, and its mean contrast within limits."""
+    pooled = halve(standard)
+    highlight, limit = np.empty(pooled.shape, float32), float32(_POOLED_SIGMAS)
+    for row in range(len(pooled)):
+        upper, lower, lights, means = truth[2 * row], truth[2 * row + 1], highlight[row], pooled[row]
+        for column in range(len(lights)):
+            left, right = 2 * column, 2 * column + 1
+            highest = max(max(upper[left], upper[right]), max(lower[left], lower[right]))
+            lights[column] = (highest - float32(0.5)) * float32(2 * _TRUTH_SIGMAS)
+        for column in range(len(means)):
+            means[column] = clamp(means[column], -limit, limit)
+    return highlight, pooled
+
+
 class Search:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._weights = np.array([getattr(recipe, name) for name in EVIDENCE], np.float32)
-        self._background = Background(_RENEWED_LANDMARKS)
+        self._background = Background(_RENEWED_LANDMARKS, _EIGENVECTOR_ITERATIONS)
 
     def run(self, tile: Tile, is_ordinary: np.ndarray, effort: Effort) -> Candidates:
         """`is_ordinary` is the coarse level's verdict on each 24 cm cell, which steers the sampling."""
@@ -70,17 +90,11 @@ class Search:
         if recipe.is_enhanced:
             indeterminacy = indeterminacy_of(standard, local_mean, 0.0, _INDETERMINACY_SIGMAS)
             enhance(truth, indeterminacy, adaptive_beta(indeterminacy, _ENTROPY_STRIDE))
-        highlight = halve_by_maximum(truth)
-        highlight -= 0.5
-        highlight *= 2 * _TRUTH_SIGMAS
-
-        pooled = halve(standard)
-        np.minimum(pooled, _POOLED_SIGMAS, out=pooled)
-        np.maximum(pooled, -_POOLED_SIGMAS, out=pooled)
+        highlight, pooled = pool(truth, standard)
         smoothed = box_mean(pooled, 1, 1)
         if recipe.is_shadow_gated:
             is_ordinary = is_ordinary & is_lit_seabed(pooled, smoothed)
-            shadow = shadow_behind(pooled, tile.bottom[::2] / 2)
+            shadow = shadow_behind(pooled, tile.bottom)
         else:
             shadow = np.zeros_like(pooled)
 
@@ -89,14 +103,11 @@ class Search:
         sparsity, coordinates = self._background.score(
             pooled, is_ordinary, rows, effort.landmarks, tile.number
         )
-        if stride > 1:
-            sparsity = np.ascontiguousarray(sparsity.repeat(stride, 0)[: len(pooled)])
-            coordinates = np.ascontiguousarray(coordinates.repeat(stride, 1)[:, : len(pooled)])
-
+        sparsity = sparsity.repeat(stride, 0)[: len(pooled)]
         maps = Maps(standard, truth, pooled, smoothed, highlight, shadow, sparsity, coordinates)
         scores = saliency(highlight, shadow, sparsity, recipe.density_weight)
         most = math.ceil(effort.candidates * max(tile.columns / _COLUMNS_IN_30_M, 0.7))
         cells = pick(scores, smoothed, tile.core_start // 2, tile.core_stop // 2, recipe.saliency_floor, most)
         evidence = gather_evidence(maps, tile.columns // 2, cells)
-        logits = (evidence * self._weights).sum(axis=1) + recipe.bias
+        logits = evidence @ self._weights + recipe.bias
         return Candidates(maps, cells, evidence, logits, float(sigmas.sum()) / sigmas.size)

@@ -6,13 +6,14 @@ Images here are in units of the local seabed's sigma, on the 24 cm grid.
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import box_mean
+from onboard.compiled.images import box_mean, copy
 from onboard.compiled.jit import kernel
 from onboard.detect.texture import robust_sigma
 
 SHADOW_SIGMAS = -2.0
 # Row radius, column radius and the widest gap after the highlight, of each box tried as a shadow.
 _BOXES = ((0, 1, 2), (1, 1, 2), (0, 3, 3), (1, 3, 4))
+_BLANK_COLUMNS = 16
 _LIT_CELLS_TO_END = 3
 _TALLEST_AT_NADIR = 6
 
@@ -31,20 +32,29 @@ def is_lit_seabed(image: np.ndarray, smoothed: np.ndarray) -> np.ndarray:
 def shadow_behind(image: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """For each cell, how many sigmas dark the darkest box just beyond it in range is.
 
-    An object at nadir echoes before the first return, at column `bottom`, and shades what follows it.
+    An object at nadir echoes before the first return, and shades what follows it. `bottom` is
+    that return's column on the 12 cm grid.
     """
     rows, columns = image.shape
-    behind = np.zeros((rows, columns), float32)
+    # With blank columns after each row, the whole image can be shifted as one line.
+    darkness = np.zeros((rows, columns + _BLANK_COLUMNS), float32)
+    darkest = darkness.copy()
+    line, best = darkness.reshape(-1), darkest.reshape(-1)
     for row_radius, column_radius, widest_gap in _BOXES:
         means = box_mean(image, row_radius, column_radius)
         gain = float32(-1 / max(robust_sigma(means), 0.1))
         for row in range(rows):
-            for offset in range(column_radius + 1, min(column_radius + widest_gap + 2, columns)):
-                source, target = means[row, offset:], behind[row]
-                for column in range(len(source)):
-                    target[column] = max(target[column], source[column] * gain)
+            source, target = means[row], darkness[row]
+            for column in range(columns):
+                target[column] = source[column] * gain
+        for offset in range(column_radius + 1, column_radius + widest_gap + 2):
+            source = line[offset:]
+            for index in range(len(source)):
+                best[index] = max(best[index], source[index])
+    behind = np.empty((rows, columns), float32)
     for row in range(rows):
-        edge = min(int(bottom[row]), columns - 1)
+        copy(darkest[row], behind[row])
+        edge = min(int(bottom[2 * row] / 2), columns - 1)
         for column in range(max(edge - _TALLEST_AT_NADIR, 0), edge):
             behind[row, column] = max(behind[row, column], behind[row, edge], behind[row, edge - 1])
     return behind

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import BLOCK, blend_block_rows, block_means, local_median, spread_blocks
+from onboard.compiled.images import BLOCK, blend_block_rows, block_means, spread_blocks
 from onboard.compiled.jit import kernel
+from onboard.compiled.medians import local_median
 from onboard.compiled.scalars import clamp, fast_exp
 
 _RADIUS_BLOCKS = 2
@@ -34,7 +35,7 @@ def roughness(contrast: np.ndarray, smoothed: np.ndarray) -> np.ndarray:
     count = columns // BLOCK
     deviation = np.empty((max(rows // BLOCK, 1), count), float32)
     shares = np.empty_like(deviation)
-    sums, filled = np.empty((2, columns), float32)
+    sums, filled = np.empty(columns, float32), np.empty(columns, float32)
     for block_row in range(len(deviation)):
         sums[:], filled[:] = 0, 0
         for row in range(block_row * BLOCK, min((block_row + 1) * BLOCK, rows)):

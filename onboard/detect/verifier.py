@@ -12,7 +12,7 @@ from numpy import float32
 from drivers.records import InputError
 from onboard.compiled.images import add_scaled, copy
 from onboard.compiled.jit import helper, kernel
-from onboard.compiled.matmul import matmul
+from onboard.compiled.matmul import multiply_windows
 from onboard.detect.candidates import EVIDENCE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("verifier.npz")
@@ -56,22 +56,24 @@ def convolve(padded: np.ndarray, weights: np.ndarray, size: int, stride: int) ->
     """One layer on an image of rows, columns and channels. Both ends carry a border of zeros."""
     height, width, channels = padded.shape
     rows, columns, outputs = (height - size) // stride + 1, (width - size) // stride + 1, weights.shape[1]
-    span, flat = size * channels, padded.reshape(-1)
-    windows = np.empty((rows * columns, len(weights)), float32)
+    starts, offsets = np.empty(rows * columns, np.intp), np.empty(len(weights) - 1, np.intp)
     for row in range(rows):
         for column in range(columns):
-            window = windows[row * columns + column]
-            window[size * span] = 1
-            for down in range(size):
-                start = ((row * stride + down) * width + column * stride) * channels
-                copy(flat[start:], window[down * span : (down + 1) * span])
+            starts[row * columns + column] = (row * width + column) * stride * channels
+    for down in range(size):
+        for cell in range(size * channels):
+            offsets[down * size * channels + cell] = down * width * channels + cell
     sums = np.empty((rows * columns, outputs), float32)
-    matmul(windows, weights, sums)
+    multiply_windows(padded, starts, offsets, weights[:-1], sums)
+    biases = np.empty((columns, outputs), float32)
+    for column in range(columns):
+        copy(weights[-1], biases[column])
     out = np.zeros((rows + 2, columns + 2, outputs), float32)
+    sources, targets, bias = sums.reshape(rows, -1), out.reshape(rows + 2, -1), biases.reshape(-1)
     for row in range(rows):
-        source, target = sums.reshape(rows, -1)[row], out.reshape(rows + 2, -1)[row + 1, outputs:]
+        source, target = sources[row], targets[row + 1, outputs:]
         for index in range(len(source)):
-            target[index] = max(source[index], float32(0))
+            target[index] = max(source[index] + bias[index], float32(0))
     return out
 
 

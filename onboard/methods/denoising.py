@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drivers.records import InputError
-from onboard.compiled.images import median_of_rows
+from onboard.compiled.medians import quantile_of_rows
 from onboard.compiled.scalars import random_state
 from onboard.detect import nonlocal_means as filtering
 from onboard.detect.segmentation import PAPER_SCHEDULE, classify, find_centres, running_sums
@@ -32,7 +32,7 @@ def _median_patch_distance(padded: np.ndarray) -> np.ndarray:
         for index, shift in enumerate(shifts):
             filtering.patch_distances(band, shift, work, stack[2 * index])
             stack[2 * index + 1, shift:] = stack[2 * index, :-shift]
-        medians[top + border : top + len(band) - border] = median_of_rows(stack).reshape(band.shape)[
+        medians[top + border : top + len(band) - border] = quantile_of_rows(stack, 0.5).reshape(band.shape)[
             border:-border
         ]
     return medians

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drivers.sonar.picture import pings_of
-from onboard.compiled.images import box_mean, halve, local_median
+from onboard.compiled.images import box_mean, halve
 from onboard.compiled.jit import kernel
+from onboard.compiled.medians import local_median
 from onboard.detect.candidates import saliency
-from onboard.detect.diffusion import LANDMARK_STEP, diffusion_map, dissimilarity, extend, patch_features
+from onboard.detect.diffusion import LANDMARK_STEP, Ring, diffusion_map, dissimilarity, extend, patch_features
 from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.morphology import grow
@@ -72,14 +73,12 @@ def first_crest(picture: np.ndarray) -> float:
 
 
 @kernel
-def _dissimilarities(coordinates: np.ndarray, patch: int, neighbours: int) -> np.ndarray:
+def _dissimilarities(coordinates: np.ndarray, ring: Ring) -> np.ndarray:
     no_sparsity = np.zeros_like(coordinates[0])
     out = np.empty_like(no_sparsity)
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
-            out[row, column] = dissimilarity(
-                coordinates, no_sparsity, row, column, patch, _WINDOW_PATCHES * patch, neighbours
-            )
+            out[row, column] = dissimilarity(coordinates, no_sparsity, row, column, ring)
     return out
 
 
@@ -116,9 +115,8 @@ def _level_scores(
     landmarks = np.ascontiguousarray(features[:, np.resize(np.argsort(-priority), count)].T)
     width, _, vectors = diffusion_map(landmarks, _ITERATIONS)
     _, coordinates = extend(np.ascontiguousarray(features), landmarks, width, vectors)
-    distances = _dissimilarities(
-        coordinates[: method.coordinates[level]].reshape(-1, rows, columns), patch, method.neighbours
-    )
+    ring = Ring(patch, _WINDOW_PATCHES * patch, max(patch // 2, 1), method.neighbours)
+    distances = _dissimilarities(coordinates[: method.coordinates[level]].reshape(-1, rows, columns), ring)
     return np.asarray(1 - np.exp(-distances / (2 * distances.std() + np.float32(1e-6))))
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import add_scaled, local_median, within
+from onboard.compiled.images import add_scaled, within
 from onboard.compiled.jit import kernel
+from onboard.compiled.medians import local_median
 from onboard.compiled.scalars import fast_exp, fast_log
 
 GROUP_ROWS = 4  # rows averaged for each pick
@@ -35,7 +36,7 @@ def bottom_rise(profile: np.ndarray) -> np.ndarray:
     sums = np.zeros(count + 1)
     for cell in range(count):
         sums[cell + 1] = sums[cell] + amplitudes[cell]
-    water, near, after = np.ones((3, count), float32)
+    water, near, after = np.ones(count, float32), np.ones(count, float32), np.ones(count, float32)
     for cell in range(_FIRST_CELL, count - _STEP_CELLS):
         start = int(_WATER_FROM * cell)
         water[cell] = (sums[cell] - sums[start]) / (cell - start)
@@ -68,15 +69,20 @@ def track_bottom(level: np.ndarray, hint_cell: float, merits: np.ndarray, bottom
         for row in range(group * GROUP_ROWS, (group + 1) * GROUP_ROWS):
             add_scaled(profile, level[within(row, rows)], float32(1 / GROUP_ROWS))
         rise = bottom_rise(profile)
+        # A running maximum over a ramp is the best that each cell can be reached from.
         reach = float32(0)
         for cell in range(count):
-            reach = max(reach - _MOVE_COST, merits[cell] + _JUMP_COST)
-            merits[cell] = max(reach, float32(0))
-        reach = best = float32(0)
+            ramp = _MOVE_COST * float32(cell)
+            reach = max(reach, merits[cell] + _JUMP_COST + ramp)
+            merits[cell] = max(reach - ramp, float32(0))
+        reach, best = float32(-1e9), float32(0)
         for cell in range(count - 1, -1, -1):
-            reach = max(reach - _MOVE_COST, merits[cell])
+            ramp = _MOVE_COST * float32(cell)
+            reach = max(reach, merits[cell] - ramp)
             is_hinted = abs(cell - hint_cell) < HINT_TOLERANCE * hint_cell
-            merits[cell] = reach + min(max(rise[cell], float32(0)), _LARGEST_RISE) + _HINT_BONUS * is_hinted
+            merits[cell] = (
+                reach + ramp + min(max(rise[cell], float32(0)), _LARGEST_RISE) + _HINT_BONUS * is_hinted
+            )
             best = max(best, merits[cell])
         for cell in range(count):
             merits[cell] -= best

@@ -5,10 +5,24 @@ import math
 import numpy as np
 
 from drivers.records import Ping, PingBlock
+from onboard.compiled.jit import kernel
 from onboard.swath.resample import resample
 
 _MOST_SAMPLES = 2048  # finer pings are averaged on the way in
 _CLOSEST_PINGS_M = 0.01  # closer pings are thinned, so a crawl cannot fill the memory
+
+
+@kernel
+def ping_positions(edges_m: np.ndarray, along_m: float, cell_m: float, rows: int) -> np.ndarray:
+    """The edges of rows of cells, in pings, given the edges of pings in metres."""
+    positions, ping = np.empty(rows + 1), 0
+    for row in range(rows + 1):
+        at_m = along_m + row * cell_m
+        while ping < len(edges_m) - 2 and edges_m[ping + 1] <= at_m:
+            ping += 1
+        share = (at_m - edges_m[ping]) / max(edges_m[ping + 1] - edges_m[ping], 1e-9)
+        positions[row] = ping + min(max(share, 0.0), 1.0)
+    return positions
 
 
 class Echoes:
@@ -48,10 +62,7 @@ class Echoes:
 
     def sample(self, along_m: float, slant_m: float, cell_m: float, out: np.ndarray) -> None:
         """Fill `out` with mean amplitudes in square cells, from that corner."""
-        edges = slice(0, self._count + 1)
-        row_edges = np.interp(
-            along_m + cell_m * np.arange(len(out) + 1), self._edges_m[edges], self._edge_numbers[edges]
-        )
+        row_edges = ping_positions(self._edges_m[: self._count + 1], along_m, cell_m, len(out))
         first_edge = (slant_m - self.layout.start_m) / self.sample_m
         resample(self._amplitudes[: self._count], row_edges, first_edge, cell_m / self.sample_m, out)
 

@@ -9,12 +9,11 @@ from onboard.compiled.images import (
     blend_block_rows,
     block_means,
     copy,
-    local_median,
-    median_of_rows,
     spread_blocks,
     within,
 )
 from onboard.compiled.jit import helper, kernel
+from onboard.compiled.medians import local_median, quantile_of_rows
 from onboard.compiled.scalars import clamp, fast_log
 
 # All levels here are natural logarithms of amplitude.
@@ -96,7 +95,7 @@ def _shifted_median(
                 for column in range(len(inner), width):
                     stack[groups, column] += image[row, columns - 1] / count
         groups += count > 0
-    return median_of_rows(stack[:groups])
+    return quantile_of_rows(stack[:groups], 0.5)
 
 
 @kernel
@@ -167,7 +166,7 @@ def remove_banding(contrast: np.ndarray, bottom: np.ndarray, is_valid: np.ndarra
             # Water borrows from the seabed beside it.
             by_range[block, row] = means[row, max(block, within(2 * first - block, count))] * is_valid[row]
     bands = local_median(by_range, _BAND_RADIUS_BLOCKS, 0)
-    whole_rows = median_of_rows(by_range.copy())
+    whole_rows = quantile_of_rows(by_range, 0.5)
     for block in range(count):
         band = bands[block]
         for row in range(rows):

@@ -7,8 +7,9 @@ import numpy as np
 from numpy import float32
 from PIL import Image
 
-from onboard.compiled.images import box_mean, median_of_rows
+from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
+from onboard.compiled.medians import quantile_of_rows
 from onboard.compiled.scalars import fast_exp, fast_log
 from onboard.swath.tile import Tile
 
@@ -69,7 +70,7 @@ class Waterfall:
         first = min(int(tile.bottom.max()) + 4, tile.columns - 3)
         level = tile.level[:, first : tile.columns - 2]
         sampled = level[tile.is_valid if tile.is_valid.any() else slice(None)][::6].copy()
-        seen = np.pad(box_mean(median_of_rows(sampled)[None], 0, 6)[0], (first, 2), "edge")
+        seen = np.pad(box_mean(quantile_of_rows(sampled, 0.5)[None], 0, 6)[0], (first, 2), "edge")
         before = self._profile if tile.number else seen
         change = seen - before
         shift = np.sort(change)[len(change) * 2 // 3]

@@ -1,0 +1,59 @@
+"""Clocks for the benchmarks."""
+
+import contextlib
+import io
+import os
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+from onboard.cli import main
+
+COMMAND = [sys.executable, "-m", "onboard"]
+
+
+class Usage(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def keep_to_one_core():
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def cpu_s(work):
+    started_s = time.process_time()
+    work()
+    return time.process_time() - started_s
+
+
+def side_by_side(*works, rounds=7):
+    """The least CPU time of each. They take turns, so that a busy spell hits all alike."""
+    return [
+        min(times) for times in zip(*([cpu_s(work) for work in works] for _ in range(rounds)), strict=True)
+    ]
+
+
+def run_here(*arguments):
+    """A command in this process, so that start-up is left out."""
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
+        if main([str(argument) for argument in arguments]):
+            raise RuntimeError(errors.getvalue())
+
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_MEASURE = """
+import os, subprocess, sys, time
+started_s = time.monotonic()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(time.monotonic() - started_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+sys.exit(bool(status))
+"""
+
+
+def run_apart(*arguments, **environment):
+    command = [sys.executable, "-c", _MEASURE, *COMMAND, *map(str, arguments)]
+    return Usage(*map(float, subprocess.check_output(command, env=os.environ | environment).split()))
