@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from drivers.reading import Notes, ReadOptions
 
-READ_BYTES = 1 << 20
+READ_BYTES = 1 << 21
 SKIM_BYTES = 1 << 19
 _PACKETS_TO_A_RUN, _LONGEST_RUN = 16, 511
-Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -34,13 +32,14 @@ class Framer:
         self._notes = notes
         self._rest = b""
 
-    def split(self, data: bytes, is_last: bool = False) -> tuple[bytes, list[Span]]:
-        """A buffer, and the start and end of each whole packet in it."""
+    def split(self, data: bytes, is_last: bool = False) -> tuple[bytes, list[int], list[int]]:
+        """A buffer, and the starts and the ends of the whole packets in it."""
         buffer = self._rest + data
         marker, size_of = self._framing.marker, self._framing.size_of
         is_intact = self._framing.is_intact or self._is_not_cut_short
         last_header = len(buffer) - self._framing.header_bytes
-        spans: list[Span] = []
+        starts: list[int] = []
+        ends: list[int] = []
         start = used = 0
         while start <= last_header:
             size = size_of(buffer, start) if buffer.startswith(marker, start) else 0
@@ -48,11 +47,13 @@ class Framer:
             if end > len(buffer) and not is_last:
                 break
             if size and end <= len(buffer) and is_intact(buffer, start, end):
-                spans.append((start, end))
-                if self._framing.size_bytes and len(spans) % _PACKETS_TO_A_RUN == 0:
+                starts.append(start)
+                ends.append(end)
+                if self._framing.size_bytes and len(ends) % _PACKETS_TO_A_RUN == 0:
                     edges = range(end, start + size * self._run_length(buffer, start, size), size)
-                    spans += pairwise(edges)
-                    end = edges[-1] if edges else end
+                    starts += edges[:-1]
+                    ends += edges[1:]
+                    end = ends[-1]
                 used += end - start
                 start = end
             else:
@@ -63,11 +64,11 @@ class Framer:
         if start > used:
             self._notes.damage["bytes outside any whole packet"] += start - used
         self._rest = buffer[start:]
-        return buffer, spans
+        return buffer, starts, ends
 
     def packets(self, data: bytes, is_last: bool = False) -> list[bytes]:
-        buffer, spans = self.split(data, is_last)
-        return [buffer[start:end] for start, end in spans]
+        buffer, starts, ends = self.split(data, is_last)
+        return [buffer[start:end] for start, end in zip(starts, ends, strict=True)]
 
     def _run_length(self, buffer: bytes, start: int, size: int) -> int:
         """How many packets in a row, from this one, begin alike."""

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,18 @@ def real_data():
     if not os.environ.get("SIDEWATCH_DATA"):
         pytest.skip("real sonar data is not at hand: set SIDEWATCH_DATA to a folder with logs/ and frames/")
     return Path(os.environ["SIDEWATCH_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def program():
+    def find(name):
+        if not (path := shutil.which(name)):
+            (pytest.fail if os.environ.get("SIDEWATCH_REQUIRE_TOOLS") else pytest.skip)(
+                f"{name} is not installed"
+            )
+        return path
+
+    return find
 
 
 @pytest.fixture(scope="session")

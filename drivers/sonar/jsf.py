@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import Counter, deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,10 +26,13 @@ POSITION_VALID, SPEED_VALID, HEADING_VALID, ALTITUDE_VALID, DEPTH_VALID, INTERPO
 MINUTES_OF_ARC, UNITS_A_DEGREE = 2, 600_000
 _METRES_A_UNIT = {1: 0.001, 3: 0.1, 4: 0.01}
 _LARGEST_MESSAGE = 1 << 21
-_LARGEST_SENSOR_MESSAGE = 1 << 16
+_LARGEST_OTHER_MESSAGE = 100_000
+_SAMPLE_COUNT = struct.Struct("<32xH96xH")
 _COMPLEX_FORMATS = (1, 9)
 _LARGEST_WEIGHT = 60
 _PINGS_TO_CHOOSE = 12
+# A frequency is in use while this many of the latest pings are its own: one may be switched off.
+_FEWEST_PINGS, _LATEST_PINGS = 2, 128
 _DATA = struct.Struct("<iI8xH12xH2xh44xiih24xHI16xi4xif4xhh8xh2xH20xh4xI16xH6xf")
 _OLD_DATA = struct.Struct("<8xH2xIIIh10xH2xIHH")
 _SITUATION = struct.Struct("<12xI12xddff4xff12xf")
@@ -36,12 +40,15 @@ _SITUATION = struct.Struct("<12xI12xddff4xff12xf")
 
 def _message_size(buffer: bytes, start: int) -> int:
     _, protocol, kind, command, _, _, size = HEADER.unpack_from(buffer, start)
-    largest = _LARGEST_MESSAGE if kind < NMEA else _LARGEST_SENSOR_MESSAGE
-    return (
-        HEADER.size + size
-        if 0 <= size <= largest and protocol < 64 and command < 16 and 0 < kind < 10_000
-        else 0
-    )
+    largest = _LARGEST_OTHER_MESSAGE
+    # A damaged size would hold up a live link, so a ping's is bounded by its own sample count.
+    if kind == SONAR_DATA:
+        largest = _LARGEST_MESSAGE
+        if len(buffer) >= start + _SAMPLE_COUNT.size:
+            high_bits, count = _SAMPLE_COUNT.unpack_from(buffer, start)
+            largest = min(DATA_HEADER_BYTES + 4 * (count + ((high_bits & 0xF00) << 8)), largest)
+    is_sane = 0 <= size <= largest and protocol < 64 and command < 16 and 0 < kind < 10_000
+    return HEADER.size + size if is_sane else 0
 
 
 FRAMING = Framing(MARKER, HEADER.size, _message_size)
@@ -67,15 +74,17 @@ class JsfParser:
         self._choose = max if wants_high else min
         self._notes, self._sound_speed_m_s = notes, sound_speed_m_s
         self._framer = Framer(FRAMING, notes)
-        self._subsystems: set[int] = set()
+        self._latest: deque[int] = deque()
+        self._counts: Counter[int] = Counter()
+        self._used: set[int] = set()
         # The first pings wait until every frequency has had a chance to appear.
         self._early: list[tuple[int, Ping | Pose]] | None = []
         self._has_position = self._has_heading = False
 
     def parse(self, data: bytes, is_last: bool = False) -> list[Ping | Pose]:
-        buffer, spans = self._framer.split(data, is_last)
+        buffer, starts, ends = self._framer.split(data, is_last)
         found = self._early if self._early is not None else []
-        for start, end in spans:
+        for start, end in zip(starts, ends, strict=True):
             _, _, kind, _, subsystem, channel, _ = HEADER.unpack_from(buffer, start)
             body = memoryview(buffer)[start + HEADER.size : end]
             try:
@@ -87,7 +96,6 @@ class JsfParser:
                     records = (
                         self._data(body, channel) if kind == SONAR_DATA else self._old_data(body, channel)
                     )
-                    self._subsystems.add(subsystem)
                     found += [(subsystem, record) for record in records]
                 elif kind in (NMEA, ATTITUDE, SITUATION):
                     found += [(0, pose) for pose in self._sensor(kind, body)]
@@ -97,20 +105,35 @@ class JsfParser:
                 self._notes.damage[
                     f"messages of type {kind} that are malformed or in an unknown sample format"
                 ] += 1
-        if (
-            self._early is not None
-            and not is_last
-            and 0 < sum(isinstance(record, Ping) for _, record in found) < _PINGS_TO_CHOOSE
-        ):
-            found[:] = found[-16 * _PINGS_TO_CHOOSE :]
-            return []
-        self._early = None if self._subsystems else []
-        chosen = self._choose(self._subsystems, default=0)
-        self._notes.channels = [
-            f"subsystem {number} ({'used' if number == chosen else 'not used'})"
-            for number in sorted(self._subsystems)
+        if self._early is not None:
+            first = [subsystem for subsystem, record in found if isinstance(record, Ping)][:_PINGS_TO_CHOOSE]
+            if not is_last and 0 < len(first) < _PINGS_TO_CHOOSE:
+                found[:] = found[-16 * _PINGS_TO_CHOOSE :]
+                return []
+            self._early = None if first else []
+            self._latest.extend(first)
+            self._counts.update(first)
+        wanted = [
+            record for subsystem, record in found if not subsystem or self._is_chosen(subsystem, record)
         ]
-        return [record for subsystem, record in found if subsystem in (0, chosen)]
+        self._notes.channels = [
+            f"subsystem {number} ({'used' if number in self._used else 'not used'})"
+            for number in sorted(self._counts)
+        ]
+        return wanted
+
+    def _is_chosen(self, subsystem: int, record: Ping | Pose) -> bool:
+        counts = self._counts
+        if isinstance(record, Ping):
+            self._latest.append(subsystem)
+            counts[subsystem] += 1
+            if len(self._latest) > _LATEST_PINGS:
+                counts[self._latest.popleft()] -= 1
+        chosen = self._choose(
+            (number for number in counts if counts[number] >= _FEWEST_PINGS), default=subsystem
+        )
+        self._used.add(chosen)
+        return subsystem == chosen
 
     def _ping(
         self,

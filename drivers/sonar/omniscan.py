@@ -113,10 +113,10 @@ class Omniscan(Device):
         link.write(ping_parameters(self._setup, False))
 
     def receive(self, data: bytes, now_s: float) -> list[Ping | Pose]:
-        buffer, spans = self._framer.split(data, is_last=False)
+        buffer, starts, ends = self._framer.split(data, is_last=False)
         return [
             profile.ping
-            for start, end in spans
+            for start, end in zip(starts, ends, strict=True)
             if message_of(buffer, start) == PROFILE
             and (profile := profile_of(buffer, start, end, self._side))
         ]

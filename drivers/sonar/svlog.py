@@ -73,8 +73,8 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
     notes.assume("navigation is matched to pings by its order in the file")
     log, framer = _Log(options, notes), Framer(omniscan.FRAMING, notes)
     for piece, is_last in file_pieces(path, options, notes):
-        buffer, spans = framer.split(piece, is_last)
-        for start, end in spans:
+        buffer, starts, ends = framer.split(piece, is_last)
+        for start, end in zip(starts, ends, strict=True):
             message = omniscan.message_of(buffer, start)
             if message == omniscan.PROFILE:
                 if profile := omniscan.profile_of(buffer, start, end, "port"):

@@ -1,8 +1,8 @@
-"""Streaming reader for Triton XTF. Packets are decoded a megabyte at a time, as arrays."""
+"""Streaming reader for Triton XTF. Packets are decoded megabytes at a time, as arrays."""
 
 import struct
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -51,11 +51,10 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
         decoder = _Decoder(file.read(16 * xtf.HEADER_STEP_BYTES), options, notes)
     framer = Framer(FRAMING, notes)
     for piece, is_last in file_pieces(path, options, notes, decoder.header_bytes):
-        buffer, spans = framer.split(piece, is_last)
-        if spans:
+        buffer, starts, ends = framer.split(piece, is_last)
+        if starts:
             with np.errstate(all="ignore"):
-                edges = np.fromiter(chain.from_iterable(spans), np.int64)
-                records = list(decoder.decode(buffer, edges[::2], edges[1::2]))
+                records = list(decoder.decode(buffer, np.array(starts), np.array(ends)))
             yield from records
 
 

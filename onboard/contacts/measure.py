@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy import float32
 
 from onboard.compiled.jit import kernel
+from onboard.compiled.medians import quantile_of_rows
 from onboard.detect.finding import Finding
 from onboard.detect.morphology import row_spans
 from onboard.detect.outline import longest_runs
@@ -79,75 +81,117 @@ def footprint(points: np.ndarray) -> tuple[np.ndarray, float, float, float, floa
     return np.array(corners), along_m, ground_m, length_m, width_m, math.degrees(angle)
 
 
-def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = False) -> Shape:
-    chip, cell_m = finding.chip, finding.chip.cell_m
-    lit, runs = row_spans(finding.highlight), longest_runs(finding.shadow, 1)
-    has_light, has_shadow = lit[:, 1] > 0, runs[:, 1] > 0
-    if has_light.any():
+@kernel
+def shadow_of(lit: np.ndarray, runs: np.ndarray, first_cell: float) -> tuple[float, float, int]:
+    """Of a typical long row of shadow: its length over its range, and in cells. Then the last column.
+
+    `lit` and `runs` hold each row's span of highlight and of shadow. Runs that cannot be the
+    object's shadow are emptied. `first_cell` is the chip's distance from the sonar.
+    """
+    nearest_light, area = -1, 0
+    for row in range(len(lit)):
+        if lit[row, 1] and not 0 <= nearest_light <= lit[row, 0]:
+            nearest_light = lit[row, 0]
+    for row in range(len(lit)):
         # Darkness in front of the highlight, or inside it, is not its shadow.
-        has_shadow &= runs[:, 1] > np.where(has_light, lit[:, 1] - 2, lit[has_light, 0].min())
-    if (runs[has_shadow, 1] - runs[has_shadow, 0]).sum() < _LEAST_SHADOW_CELLS:
-        has_shadow[:] = False
-    is_shadowed = bool(has_shadow.any())
+        if runs[row, 1] <= (lit[row, 1] - 2 if lit[row, 1] else nearest_light):
+            runs[row, 0] = runs[row, 1] = 0
+        area += runs[row, 1] - runs[row, 0]
+    shares, count, farthest = np.empty((len(runs), 1), float32), 0, 0
+    for row in range(len(runs)):
+        if area < _LEAST_SHADOW_CELLS:
+            runs[row, 0] = runs[row, 1] = 0
+        if runs[row, 1]:
+            shares[count, 0] = (runs[row, 1] - runs[row, 0]) / (first_cell + runs[row, 1])
+            count, farthest = count + 1, max(farthest, runs[row, 1])
+    share = float(quantile_of_rows(shares[:count], _HEIGHT_QUANTILE)[0])
+    return share, share * (first_cell + farthest), farthest
 
-    height_m = shadow_length_m = None
-    if is_shadowed:
-        starts_m, ends_m = (chip.slant_m + runs[has_shadow] * cell_m).T
-        chosen = np.argsort((ends_m - starts_m) / ends_m)[int(_HEIGHT_QUANTILE * (len(ends_m) - 1) + 0.5)]
-        shadow_length_m = float(ends_m[chosen] - starts_m[chosen])
-        if altitude_m:
-            height_m = altitude_m * shadow_length_m / float(ends_m[chosen])
 
-    evidence: Evidence = "highlight"
-    if has_light.any():
-        rows = np.flatnonzero(has_light)
-        is_topped = has_shadow & (runs[:, 0] > lit[:, 0])
-        if finding.spans is None:
-            is_topped &= (runs[:, 0] - lit[:, 1]) * cell_m < _LONGEST_DULL_TOP_M
-        near, far = lit[rows, 0], np.where(is_topped, np.maximum(runs[:, 0], lit[:, 1]), lit[:, 1])[rows]
-        if finding.spans is None:
-            # A row far wider than the rest has run into a ripple crest or a stone.
-            near = np.maximum(near, far - _WIDEST_ROW * np.sort(far - near)[len(rows) // 2])
-        evidence = "both" if is_shadowed else "highlight"
-    elif is_shadowed:
-        rows, far = np.flatnonzero(has_shadow), runs[has_shadow, 0]
-        near, evidence = far - max(_UNSEEN_WIDTH_M / cell_m, 1), "shadow"
-    else:
-        radius = max(round(_UNSEEN_WIDTH_M / cell_m / 2), 1)
-        rows = np.arange(finding.seed[0] - radius, finding.seed[0] + radius)
-        near, far = np.full(len(rows), finding.seed[1] - radius), np.full(len(rows), finding.seed[1] + radius)
+@kernel
+def body_spans(lit: np.ndarray, runs: np.ndarray, longest_top: float, widest_row: float) -> np.ndarray:
+    """Row, near and far column of each row of the object: its highlight, and any dull top beyond."""
+    body, widths, count = np.empty((len(lit), 3)), np.empty((len(lit), 1), float32), 0
+    for row in range(len(lit)):
+        if lit[row, 1]:
+            is_topped = lit[row, 1] < runs[row, 0] < lit[row, 1] + longest_top
+            body[count, 0], body[count, 1], body[count, 2] = (
+                row,
+                lit[row, 0],
+                runs[row, 0] if is_topped else lit[row, 1],
+            )
+            widths[count, 0], count = body[count, 2] - body[count, 1], count + 1
+    # A row far wider than the rest has run into a ripple crest or a stone.
+    widest = widest_row * quantile_of_rows(widths[:count], 0.5)[0]
+    for index in range(count):
+        body[index, 1] = max(body[index, 1], body[index, 2] - widest)
+    return body[:count]
+
+
+@kernel
+def on_the_ground(body: np.ndarray, first_cell: float, drop: float) -> tuple[np.ndarray, float, float, float]:
+    """In cells: points round the body in ground range, its area, and its nearest and farthest slant."""
+    points = np.empty((4 * len(body), 2))
+    area, nearest, farthest = 0.0, math.inf, 0.0
+    for index in range(len(points)):
+        row, is_far, is_late = index // 4, index % 2, index // 2 % 2
+        slant = first_cell + body[row, 1 + is_far]
+        ground = math.sqrt(max(slant * slant - drop * drop, 0.0))
+        points[index, 0], points[index, 1] = body[row, 0] + 0.25 + 0.5 * is_late, ground
+        area, nearest, farthest = area + ground * (is_far - 0.5), min(nearest, slant), max(farthest, slant)
+    return points, area, nearest, farthest
+
+
+def _unlit_body(finding: Finding, runs: np.ndarray) -> np.ndarray:
+    """A nominal width before the shadow or, with no shadow either, round the cell that drew attention."""
+    width, rows = max(_UNSEEN_WIDTH_M / finding.chip.cell_m, 2.0), np.flatnonzero(runs[:, 1])
+    far = runs[rows, 0]
+    if not len(rows):
+        rows = finding.seed[0] + np.arange(round(width)) - round(width) // 2
+        far = np.full(len(rows), finding.seed[1] + width / 2)
+    return np.column_stack((rows, far - width, far))
+
+
+def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = False) -> Shape:
+    chip, cell_m, is_small = finding.chip, finding.chip.cell_m, finding.spans is None
+    first_cell = chip.slant_m / cell_m
+    lit, runs = row_spans(finding.highlight), longest_runs(finding.shadow, 1)
+    shadow_share, shadow_cells, shadow_end = shadow_of(lit, runs, first_cell)
+    height_m = altitude_m * shadow_share if altitude_m and shadow_end else None
+
+    body = body_spans(
+        lit, runs, *((_LONGEST_DULL_TOP_M / cell_m, _WIDEST_ROW) if is_small else (math.inf, math.inf))
+    )
+    evidence: Evidence = "highlight" if not shadow_end else "both" if len(body) else "shadow"
+    if not len(body):
+        body = _unlit_body(finding, runs)
 
     # An object's top is nearer the sonar than the seabed under it.
     drop_m = 0.0 if is_ground_range else max((altitude_m or 0.0) - (height_m or 0.0), 0.0)
-    slants_m = chip.slant_m + np.concatenate((near, far)) * cell_m
-    grounds_m = np.sqrt(np.maximum(slants_m**2 - drop_m**2, 0))
-    alongs_m = chip.along_m + np.concatenate((rows, rows)) * cell_m
-    points = np.column_stack(
-        (np.concatenate((alongs_m + 0.25 * cell_m, alongs_m + 0.75 * cell_m)), np.tile(grounds_m, 2))
-    )
-    corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(points)
-    if finding.spans is None:
+    points, area, nearest, farthest = on_the_ground(body, first_cell, drop_m / cell_m)
+    corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(points * cell_m + (chip.along_m, 0))
+    if is_small:
         # A rectangle takes in every ragged edge, which the area averages out.
-        area_m2 = float(grounds_m[len(rows) :].sum() - grounds_m[: len(rows)].sum()) * cell_m
-        width_m = min(width_m, area_m2 / max(length_m, cell_m) / _LEAST_FILL)
+        width_m = min(width_m, area * cell_m**2 / max(length_m, cell_m) / _LEAST_FILL)
     length_m, width_m = length_m - cell_m, width_m - cell_m  # blur adds about that
     # A rounded object hides its far side, and little that lies on the seabed is taller than it is wide.
     width_m = max(width_m, min(height_m or 0.0, 2 * width_m, length_m))
-    slant_span_m = (float(slants_m.min()), float(slants_m.max()))
+    near_m, far_m = nearest * cell_m, farthest * cell_m
     return Shape(
-        corners,
-        along_m,
-        max(ground_m, 0.0),
-        min(math.hypot(ground_m, drop_m), slant_span_m[1])
-        if slant_span_m[0] > drop_m
-        else sum(slant_span_m) / 2,
-        max(length_m, cell_m),
-        max(width_m, cell_m),
-        angle_deg,
-        height_m,
-        shadow_length_m,
-        evidence,
-        (float(alongs_m[0]), float(alongs_m[-1]) + cell_m),
-        slant_span_m,
-        max(chip.slant_m + int(runs[has_shadow, 1].max(initial=0)) * cell_m, slant_span_m[1]),
+        corners=corners,
+        along_m=along_m,
+        ground_m=max(ground_m, 0.0),
+        slant_m=min(math.hypot(ground_m, drop_m), far_m) if near_m > drop_m else (near_m + far_m) / 2,
+        length_m=max(length_m, cell_m),
+        width_m=max(width_m, cell_m),
+        angle_deg=angle_deg,
+        height_m=height_m,
+        shadow_length_m=shadow_cells * cell_m if shadow_end else None,
+        evidence=evidence,
+        along_span_m=(
+            chip.along_m + float(body[0, 0]) * cell_m,
+            chip.along_m + float(body[-1, 0] + 1) * cell_m,
+        ),
+        slant_span_m=(near_m, far_m),
+        shadow_end_m=max(chip.slant_m + shadow_end * cell_m, far_m),
     )

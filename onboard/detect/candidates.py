@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import within
+from onboard.compiled.images import BLOCK, within
 from onboard.compiled.jit import helper, kernel
 from onboard.detect.clutter import blank_share, continuation
 from onboard.detect.diffusion import Ring, dissimilarity
@@ -14,9 +14,20 @@ from onboard.detect.fractal import fractal_dimension
 from onboard.detect.morphology import peaks
 from onboard.detect.shadow import shadow_end
 
-EVIDENCE = ("highlight", "shadow", "sparsity", "dissimilarity", "fractal", "continuation", "blank")
+EVIDENCE = (
+    "highlight",
+    "shadow",
+    "sparsity",
+    "dissimilarity",
+    "fractal",
+    "continuation",
+    "blank",
+    "grazing",
+    "roughness",
+)
 HIGHLIGHT, SHADOW = EVIDENCE.index("highlight"), EVIDENCE.index("shadow")
-_PEAKS_TRIED = 48
+_PEAKS_TRIED = 24
+_USUAL_SIGMA = 0.08
 # A weaker peak this near a stronger one, or in its shadow, is the same object. In 24 cm cells.
 _SAME_ROWS, _SAME_COLUMNS = 3, 5
 _RING = Ring(inner=8, outer=12, step=4, neighbours=2)
@@ -89,7 +100,9 @@ def _log_peak(image: np.ndarray, row: int, column: int) -> float:
 
 
 @kernel
-def gather_evidence(maps: Maps, columns: int, picked: np.ndarray) -> np.ndarray:
+def gather_evidence(
+    maps: Maps, bottom: np.ndarray, sigmas: np.ndarray, columns: int, picked: np.ndarray
+) -> np.ndarray:
     """One row for each candidate, in the order of `EVIDENCE`."""
     evidence = np.empty((len(picked), len(EVIDENCE)), float32)
     for index in range(len(picked)):
@@ -101,4 +114,8 @@ def gather_evidence(maps: Maps, columns: int, picked: np.ndarray) -> np.ndarray:
         evidence[index, 4] = fractal_dimension(maps.truth, 2 * row, 2 * column + 3) - 2
         evidence[index, 5] = continuation(maps.sparsity, columns, row, column)
         evidence[index, 6] = blank_share(maps.pooled, row, column)
+        evidence[index, 7] = min(bottom[2 * row] / (2 * column + 1), 1.0)
+        evidence[index, 8] = math.log(
+            sigmas[within(2 * row // BLOCK, len(sigmas)), 2 * column // BLOCK] / _USUAL_SIGMA
+        )
     return evidence

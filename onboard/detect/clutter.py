@@ -8,7 +8,9 @@ from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import fast_log
 
 _DIRECTIONS = 20
-_NEAREST_CELLS, _STEP_CELLS, _STEPS = 7.0, 1.5, 7
+_STEPS = 7
+_RAYS = np.outer(np.exp(1j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS), 7.0 + 1.5 * np.arange(_STEPS))
+_DOWN, _RIGHT = np.rint(_RAYS.real).astype(np.int64), np.rint(_RAYS.imag).astype(np.int64)
 _WATER_CELLS = 10
 
 
@@ -21,24 +23,20 @@ def continuation(sparsity: np.ndarray, columns: int, row: int, column: int) -> f
     """
     strongest = 0.0
     for direction in range(_DIRECTIONS):
-        down, right = math.cos(direction * math.pi / _DIRECTIONS), math.sin(direction * math.pi / _DIRECTIONS)
         weaker = math.inf
         for sign in (1, -1):
-            total, count = 0.0, 0
+            product, count = np.float32(1), 0
             for step in range(_STEPS):
-                distance = sign * (_NEAREST_CELLS + step * _STEP_CELLS)
                 at_row, at_column = (
-                    math.floor(row + distance * down + 0.5),
-                    math.floor(column + distance * right + 0.5),
+                    row + sign * _DOWN[direction, step],
+                    column + sign * _RIGHT[direction, step],
                 )
                 if 0 <= at_row < len(sparsity) and 0 <= at_column < columns:
-                    total, count = (
-                        total + float(fast_log(np.float32(1 + max(sparsity[at_row, at_column], 0.0)))),
-                        count + 1,
-                    )
+                    product *= np.float32(1) + max(sparsity[at_row, at_column], np.float32(0))
+                    count += 1
             if count:
-                weaker = min(weaker, total / count)
-            elif abs(down) < 0.3:
+                weaker = min(weaker, float(fast_log(product)) / count)
+            elif abs(_DOWN[direction, 0]) <= 1:
                 # Along a ping, the one side left may be the object's own shadow.
                 weaker = 0.0
         if weaker < math.inf:

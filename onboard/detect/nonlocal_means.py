@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import box_mean, within
+from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import fast_exp
 
@@ -12,17 +12,6 @@ SMALLEST_H, LARGEST_H = 0.01, 0.05
 BORDER = SEARCH_RADIUS + PATCH_RADIUS
 # Eq. 5 and 6 weigh a patch as half the mean over its 3 x 3 and half that over its 5 x 5.
 _INNER_WEIGHT, _OUTER_WEIGHT = float32(0.5 / 9), float32(0.5 / 25)
-
-
-@kernel
-def with_border(image: np.ndarray) -> np.ndarray:
-    rows, columns = image.shape
-    out = np.empty((rows + 2 * BORDER, columns + 2 * BORDER), float32)
-    for row in range(len(out)):
-        source = image[within(row - BORDER, rows)]
-        for column in range(out.shape[1]):
-            out[row, column] = source[within(column - BORDER, columns)]
-    return out
 
 
 @kernel
@@ -108,7 +97,6 @@ def non_local_means(padded: np.ndarray, h: np.ndarray, smallest_h: float, larges
     return out
 
 
-def denoise(image: np.ndarray) -> np.ndarray:
-    """An image on a scale of 0 to 1, with the clipped adaptive h."""
-    padded = with_border(image)
-    return non_local_means(padded, mean_patch_distance(padded), SMALLEST_H, LARGEST_H)
+def denoise_inside(image: np.ndarray) -> np.ndarray:
+    """An image on a scale of 0 to 1, with the clipped adaptive h. Its border serves only as context."""
+    return non_local_means(image, mean_patch_distance(image), SMALLEST_H, LARGEST_H)

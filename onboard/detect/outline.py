@@ -7,7 +7,7 @@ from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import clamp, random_state
 from onboard.detect.morphology import grow
-from onboard.detect.nonlocal_means import denoise
+from onboard.detect.nonlocal_means import BORDER, denoise_inside
 from onboard.detect.segmentation import HIGHLIGHT, SHADOW, segment_chip
 from onboard.detect.texture import robust_sigma
 
@@ -48,7 +48,9 @@ def three_classes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The denoised chip and its classes."""
     scaled = scale_chip(ratio, is_near)
-    smooth = denoise(scaled) if is_denoised else box_mean(scaled, 1, 1)
+    smooth = box_mean(scaled, 1, 1)
+    if is_denoised and min(scaled.shape) > 2 * BORDER:
+        smooth[BORDER:-BORDER, BORDER:-BORDER] = denoise_inside(scaled)
     return smooth, segment_chip(smooth, random_state(seed))
 
 

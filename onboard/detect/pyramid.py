@@ -203,22 +203,27 @@ class CoarseLevel:
         kinds, standard = self._kinds[: self._rows], self._standard[: self._rows]
         if np.count_nonzero(kinds[recent:]) < _SEED_CROWD * (2 * _CROWD_RADIUS + 1) ** 2:
             return []
-        if _crowd(kinds[max(recent - _CROWD_RADIUS, 0) :]).max() <= _SEED_CROWD:
-            return []
-        is_odd, crowd = kinds != ORDINARY, _crowd(kinds)
+        # Most crowds are small, so the whole history is gone through only for one that reaches back.
+        crowd, first = np.zeros(kinds.shape, float32), max(recent - _CONTEXT_ROWS, 0)
+        crowd[first:] = _crowd(kinds[first:])
+        if first and (crowd[first:recent].max(axis=1) > _JOINED_CROWD).sum() >= _CONTEXT_ROWS // 3:
+            crowd = _crowd(kinds)
         is_joined, seeds = crowd > _JOINED_CROWD, crowd[recent:].copy()
         regions = []
         while seeds.max() > _SEED_CROWD:
             row, column = divmod(int(seeds.argmax()), seeds.shape[1])
             mask = np.zeros(kinds.shape, bool)
-            grow(is_joined, recent + row, column, 2, mask)
+            _, top, bottom, _, _ = grow(is_joined, recent + row, column, 2, mask)
             seeds[mask[recent:]] = 0
-            rows = np.flatnonzero((mask & is_odd).any(axis=1))
-            across = np.count_nonzero((mask & (kinds == BRIGHT)).any(axis=0))
+            inside, own_kinds = mask[top:bottom], kinds[top:bottom] * mask[top:bottom]
+            rows = top + np.flatnonzero(own_kinds.any(axis=1))
             if len(rows) >= _SHORTEST_CELLS or (
-                len(rows) >= _SHORTEST_CELLS / 2 and across >= 1.5 * _SHORTEST_CELLS
+                len(rows) >= _SHORTEST_CELLS / 2
+                and np.count_nonzero((own_kinds == BRIGHT).any(axis=0)) >= 1.5 * _SHORTEST_CELLS
             ):
-                logit = _region_logit(standard[mask], kinds[mask], crowd[mask])
+                logit = _region_logit(
+                    standard[top:bottom][inside], own_kinds[inside], crowd[top:bottom][inside]
+                )
                 regions.append(Region(logit, int(rows[0]), int(rows[-1]) + 1, mask))
         return regions
 

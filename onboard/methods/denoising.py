@@ -40,12 +40,11 @@ def _median_patch_distance(padded: np.ndarray) -> np.ndarray:
 
 def denoise(picture: ArrayLike, h: Literal["clipped", "mean", "median"] = "clipped") -> np.ndarray:
     """Eq. 1-8. The result is on a scale of 0 to 1, as the limits on h assume."""
-    scaled = unit_scaled(picture)
+    padded = np.pad(unit_scaled(picture), filtering.BORDER, "edge")
     if h == "clipped":
-        return filtering.denoise(scaled)
+        return filtering.denoise_inside(padded)
     if h not in ("mean", "median"):
         raise InputError(f"h must be clipped, mean or median, not {h!r}")
-    padded = filtering.with_border(scaled)
     distances = filtering.mean_patch_distance(padded) if h == "mean" else _median_patch_distance(padded)
     return filtering.non_local_means(padded, distances, _TINY_H, _HUGE_H)
 

@@ -1,6 +1,7 @@
 """The most recent pings of one side at full resolution, to be resampled on demand."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,15 @@ def ping_positions(edges_m: np.ndarray, along_m: float, cell_m: float, rows: int
     return positions
 
 
+@kernel
+def mirror(rows: np.ndarray, out: np.ndarray) -> None:
+    last = np.uint64(rows.shape[1] - 1)
+    for row in range(len(rows)):
+        source, target = rows[row], out[row]
+        for column in range(len(target)):
+            target[column] = source[last - np.uint64(column)]
+
+
 class Echoes:
     def __init__(self, layout: Ping, start_m: float) -> None:
         self.layout = layout
@@ -44,7 +54,13 @@ class Echoes:
         start, stop = self._count, self._count + added
         ping, layout = block.first, self.layout
         if (len(ping.samples), ping.start_m, ping.range_m) == (self._samples, layout.start_m, layout.range_m):
-            block.amplitudes(self._amplitudes[start:stop])
+            # Port is often stored far to near, and numpy converts backwards at a fifth of the speed.
+            if block.samples.strides[1] < 0:
+                mirror(
+                    replace(block, samples=block.samples[:, ::-1]).amplitudes(), self._amplitudes[start:stop]
+                )
+            else:
+                block.amplitudes(self._amplitudes[start:stop])
         else:
             sample_m = (ping.range_m - ping.start_m) / len(ping.samples)
             first_edge = (layout.start_m - ping.start_m) / sample_m

@@ -1,6 +1,8 @@
 """The recording format: MCAP, with a header and one msgpack message for each input to the core."""
 
+import contextlib
 import io
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +25,9 @@ MAGIC = b"\x89MCAP0\r\n"
 PING, POSE, CONTROL, DROPPED_PING = _TOPICS = ("ping", "pose", "control", "dropped_ping")
 _PROFILE = "sidewatch"
 _LARGEST_RECORD_BYTES = 1 << 21
+# Opcode, length, channel, a sequence of zero, and the same time twice.
+_MESSAGE_START = re.compile(rb"\x05...\0{5}[\x01-\x04]\0{5}(.{8})\1", re.DOTALL)
+_SEARCH_BYTES = 1 << 16
 _control_decoder = msgspec.msgpack.Decoder(Control)
 
 Entry = Ping | Pose | Control
@@ -74,14 +79,31 @@ def recognises(head: bytes) -> bool:
 
 def _records(path: Path, notes: Notes) -> Iterator[object]:
     with path.open("rb") as file:
-        try:
-            for record in StreamReader(_Strict(file), record_size_limit=_LARGEST_RECORD_BYTES).records:  # type: ignore[arg-type]
-                notes.bytes_read = file.tell()
-                yield record
-                if isinstance(record, Footer):
-                    return
-        except (McapError, struct.error, ValueError, OverflowError):
-            notes.damage["unfinished ending, as a power cut or a kill leaves"] += 1
+        whole_to: int | None = 0
+        while whole_to is not None:
+            file.seek(whole_to)
+            reader = StreamReader(_Strict(file), whole_to > 0, record_size_limit=_LARGEST_RECORD_BYTES)  # type: ignore[arg-type]
+            with contextlib.suppress(McapError, struct.error, ValueError, OverflowError):
+                for record in reader.records:
+                    notes.bytes_read = whole_to = file.tell()
+                    yield record
+                    if isinstance(record, Footer):
+                        return
+            whole_to = _next_message(file, whole_to + 1)
+            notes.damage[
+                "damaged stretches" if whole_to else "unfinished ending, as a power cut or a kill leaves"
+            ] += 1
+
+
+def _next_message(file: BinaryIO, start: int) -> int | None:
+    while True:
+        file.seek(start)
+        piece = file.read(_SEARCH_BYTES)
+        if found := _MESSAGE_START.search(piece):
+            return start + found.start()
+        if len(piece) < _SEARCH_BYTES:
+            return None
+        start += _SEARCH_BYTES // 2
 
 
 class _Strict:

@@ -272,7 +272,7 @@ def test_fuzzed_streams_hold_little_and_recover(name):
         device.prompt(Wire(), step)
         records = device.receive(mutated(packet, random) if step < 2000 else packet, step)
         heard += bool(records) and step >= 3900
-        assert len(getattr(getattr(device, "_framer", device), "_rest", b"")) < 1 << 17
+        assert len(getattr(getattr(device, "_framer", device), "_rest", b"")) < 1 << 22
     assert heard == 100
 
 

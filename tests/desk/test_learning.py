@@ -1,0 +1,100 @@
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from drivers.simulator.sweeps import sweeps_of
+from onboard import InputError
+from onboard.desk.learning.curve import MISSED, Curve, Mark, match
+from onboard.desk.learning.frames import Box, Frame, read_boxes
+from onboard.detect.candidates import EVIDENCE
+from onboard.detect.verifier import SHIPPED_WEIGHTS, Verifier, save_weights
+from tests.formats.writers import waterfall
+from tests.kernels.naive import noise
+from tests.support import assert_finds, replayed, sidewatch
+
+
+@pytest.fixture(scope="module")
+def frames(survey, records, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frames")
+    Image.fromarray(waterfall(list(sweeps_of(records)))).save(folder / "line.PNG")
+    with (folder / "line.txt").open("w") as labels:
+        for item in survey.truth():
+            out = (
+                (math.hypot(item["ground_range_m"], 4) + 0.7)
+                / 60
+                * (1 if item["side"] == "starboard" else -1)
+            )
+            print(0, 0.5 + out, (item["time"] - survey.start_time_s) * 1.5 / 80, 0.06, 0.03, file=labels)
+    return folder
+
+
+def test_the_scoring_rule():
+    boxes = (Box(0.2, 0.2, 0.02, 0.05), Box(0.7, 0.7, 0.005, 0.005), Box(0.9, 0.1, 0.02, 0.02))
+    marks = [Mark(0.6, 0.2, 0.2), Mark(0.9, 0.24, 0.2), Mark(0.5, 0.71, 0.7), Mark(0.7, 0.9, 0.125)]
+    whole, partly = (match(Frame(Path("f.png"), "s", boxes, is_whole), marks) for is_whole in (True, False))
+    assert whole.object_scores == [0.9, 0.5, MISSED]
+    assert ([mark.score for mark in whole.false_alarms], partly.false_alarms) == ([0.7, 0.6], [])
+    assert [Curve([whole, partly]).detection_rate(rate) for rate in (0, 1, 2)] == [1 / 3, 1 / 3, 2 / 3]
+
+
+def test_evaluate(frames, tmp_path):
+    result = sidewatch("evaluate", frames, "--out", tmp_path, "--jobs", 1)
+    assert "all 4 100.0 (100-100)" in " ".join(result.out.split())
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "summary.txt",
+        "curve.png",
+        "misses.png",
+        "false-alarms.png",
+    }
+    assert sidewatch("evaluate", frames, "--out", tmp_path).status == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"0 0.5 0.25 0.1 0.2",
+        b"\xef\xbb\xbf0 0.5 0.25 0.1 0.2 \r\n\r\n",
+        "1\t0,5\t0,25\t0,1\t0,2\r\n".encode("utf-16"),
+        b"# boxes\r0 5e-1 .25 0.1 0.2\r0 0.1 0.1 0.001 0.1\r",
+    ],
+)
+def test_labels_as_people_save_them(content, tmp_path):
+    (tmp_path / "a.txt").write_bytes(content)
+    assert read_boxes(tmp_path / "a.txt") == (Box(0.5, 0.25, 0.1, 0.2),)
+
+
+@pytest.mark.parametrize("line", ["0 0.5 0.5", "0 512 300 20 20", "0 nan 0.5 0.1 0.1"])
+def test_a_bad_label_names_its_file_and_line(line, tmp_path):
+    (tmp_path / "a.txt").write_text(f"\n{line}\n")
+    with pytest.raises(InputError, match=r"a\.txt, line 2"):
+        read_boxes(tmp_path / "a.txt")
+
+
+def test_adapted_weights_are_new_and_work(frames, survey, simulated_log, tmp_path):
+    pytest.importorskip("torch", reason="needs the train extra")
+    assert sidewatch("train", frames, "--out", tmp_path / "own.npz", "--steps", 30, "--jobs", 1).status == 0
+    assert (tmp_path / "own.npz").stat().st_size < 300_000 > SHIPPED_WEIGHTS.stat().st_size
+    (tmp_path / "own.toml").write_text(f'[detect]\nweights = "{tmp_path / "own.npz"}"')
+    contacts = replayed(simulated_log, "--config", tmp_path / "own.toml")
+    assert_finds(contacts, survey.truth())
+    assert contacts != replayed(simulated_log)
+
+
+def test_numba_runs_what_torch_trained(tmp_path):
+    torch = pytest.importorskip("torch", reason="needs the train extra")
+    from onboard.desk.learning.network import Network
+
+    network, chips, evidence = Network(is_normalised=True), noise(8, 32, 64), noise(8, len(EVIDENCE))
+    network(torch.tensor(chips), torch.tensor(evidence))
+    save_weights(tmp_path / "w.npz", network.matrices())
+    expected = network(torch.tensor(chips), torch.tensor(evidence)).detach()
+    np.testing.assert_allclose(Verifier(tmp_path / "w.npz").logits(chips, evidence), expected, atol=1e-4)
+
+
+def test_weights_are_never_unpickled(tmp_path):
+    np.savez(tmp_path / "w.npz", version=np.array([print], object))
+    with pytest.raises(InputError, match=r"w\.npz.*allow_pickle"):
+        Verifier(tmp_path / "w.npz")

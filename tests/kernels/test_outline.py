@@ -1,0 +1,133 @@
+"""Stage 4, which is paper B, and the measurements and verifier that follow."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from onboard.compiled.scalars import random_state
+from onboard.contacts.measure import measure, tightest_rectangle
+from onboard.detect import outline, segmentation, verifier
+from onboard.detect.candidates import EVIDENCE
+from onboard.detect.chips import divide_by_seabed
+from onboard.detect.finding import Chip, Finding
+from onboard.detect.morphology import grow, row_spans
+from onboard.methods import denoise
+from tests.kernels import naive
+from tests.kernels.naive import noise
+
+CLASSES = np.ones((30, 50), np.uint8)
+CLASSES[10:20, 10:16], CLASSES[10:20, 16:36] = 2, 0
+CHIP = np.float32([0.1, 0.5, 0.9])[CLASSES] + 0.03 * noise(30, 50)
+MASK = noise(20, 30) > 0.6
+
+
+@pytest.mark.parametrize(
+    ("name", "h_of"),
+    [
+        ("clipped", lambda distances: np.clip(distances.mean(), 0.01, 0.05)),
+        ("mean", np.mean),
+        ("median", lambda distances: np.median(np.delete(distances, 60))),
+    ],
+)
+def test_non_local_means(name, h_of):
+    image = CHIP[4:24, 4:30].clip(0, 1)
+    assert_allclose(denoise(image, name), naive.non_local_means(image, h_of), atol=1e-3)
+
+
+def test_davies_bouldin_and_classes():
+    centres = np.array([0.85, 0.12, 0.5])
+    index = segmentation.davies_bouldin(centres, (segmentation.running_sums(CHIP), 0.0))
+    assert index == pytest.approx(naive.davies_bouldin(CHIP.ravel(), centres), rel=0.01)
+    assert_array_equal(
+        segmentation.classify(CHIP, centres), np.abs(CHIP[..., None] - np.sort(centres)).argmin(axis=2)
+    )
+
+
+def test_the_frogs_match_exhaustive_search():
+    sums, bounds = segmentation.running_sums(CHIP), segmentation.CHIP_BOUNDS
+    grid = itertools.product(*(np.arange(low, high, 1 / 128) for low, high in bounds.T))
+    least = min(segmentation.davies_bouldin(np.array(centres), (sums, 0.0)) for centres in grid)
+    found = [
+        segmentation.find_centres(sums, 0.0, bounds, segmentation.PAPER_SCHEDULE, random_state(seed))[1]
+        for seed in range(40)
+    ]
+    assert np.mean(np.array(found) < 1.01 * least) >= 0.95
+
+
+@pytest.mark.parametrize("reach", [1, 2])
+def test_connected_parts(reach):
+    parts = [naive.connected(MASK, *cell, reach) for cell in np.argwhere(MASK[:4, :6])]
+    region, (rows, columns) = np.zeros_like(MASK), np.nonzero(parts[0])
+    found = grow(MASK, *np.argwhere(MASK[:4, :6])[0], reach, region)
+    assert found == (len(rows), rows.min(), rows.max() + 1, columns.min(), columns.max() + 1)
+    assert_array_equal(region, parts[0])
+    assert_array_equal(
+        outline.largest_part(MASK.view(np.uint8), 1, (0, 4, 0, 6), reach), max(parts, key=np.sum)
+    )
+
+
+def test_runs_and_spans():
+    assert_array_equal(row_spans(MASK), [naive.runs(row, 99)[0] for row in MASK])
+    assert_array_equal(outline.longest_runs(MASK, 1), [max(naive.runs(row, 1), key=np.ptp) for row in MASK])
+
+
+def test_a_ripple_trough_is_trimmed_from_a_shadow():
+    shadow = CLASSES == 0
+    shadow[:, 20:23] = True
+    assert outline.trim_shadow(shadow) == (10, 20)
+    assert_array_equal(shadow, CLASSES == 0)
+
+
+def test_a_chip_is_put_over_its_seabed_and_scaled():
+    ratio, seabed, contrast = np.float32([0.2, 1, 2.2])[CLASSES], noise(30, 50), np.ones((30, 50), np.float32)
+    amplitudes, contrast[0] = 1.1 * ratio * np.exp(seabed), 0
+    divide_by_seabed(amplitudes, seabed, contrast)
+    assert_allclose(amplitudes, ratio, rtol=1e-3)
+    scaled = outline.scale_chip(ratio + 0.001 * noise(30, 50), CLASSES != 1)
+    assert (scaled[15, 25], scaled[2, 2], scaled[15, 12]) == pytest.approx(
+        (0, 0.5, 0.5 + 0.5 / 0.8), abs=0.01
+    )
+
+
+@pytest.mark.parametrize("angle_deg", [0, 30, 100])
+def test_tightest_rectangle(angle_deg):
+    corners = (
+        np.array([2 + 0.5j, 2 - 0.5j, -2 + 0.5j, -2 - 0.5j, 0]) * np.exp(1j * np.radians(angle_deg)) + 7 + 3j
+    )
+    assert tightest_rectangle(np.column_stack((corners.real, corners.imag))) == pytest.approx(
+        (7, 3, 4, 1, np.radians(angle_deg))
+    )
+
+
+@pytest.mark.parametrize(
+    ("has_light", "has_shadow", "evidence"),
+    [(True, True, "both"), (True, False, "highlight"), (False, True, "shadow"), (False, False, "highlight")],
+)
+def test_measurements(has_light, has_shadow, evidence):
+    finding = Finding(
+        1, Chip(100, 20, 0.1, CHIP), (CLASSES == 2) & has_light, (CLASSES == 0) & has_shadow, (15, 13), 4
+    )
+    shape = measure(finding, 4.0)
+    assert shape.evidence == evidence
+    assert (shape.height_m, shape.shadow_length_m) == (
+        pytest.approx((4 * 2 / 23.6, 2)) if has_shadow else (None, None)
+    )
+    assert (shape.along_m, shape.slant_m) == pytest.approx((101.5, 21.35), abs=0.11)
+    if has_light:
+        assert (shape.length_m, shape.width_m) == pytest.approx((1, 0.6), abs=0.16)
+
+
+def test_the_network():
+    standard, evidence, shipped = 5 * noise(50, 90), noise(2, len(EVIDENCE)), verifier.shipped_verifier()
+    chips = verifier.cut_chips(standard, np.array([[12, 20, 0], [2, 42, 0]]))
+    window = np.pad(standard, 64)[64 + 5 - 16 :, 64 + 84 - 20 :][:32, :64]
+    assert_allclose(chips[1], window / (np.abs(window) + 8), atol=1e-6)
+    *convolutions, hidden, output = shipped.weights.values()
+    for chip, own_evidence, logit in zip(chips, evidence, shipped.logits(chips, evidence), strict=True):
+        features = chip[..., None].astype(float)
+        for weights, (size, stride, _) in zip(convolutions, verifier.LAYERS, strict=True):
+            features = naive.convolution(features, weights, size, stride)
+        units = np.maximum(np.concatenate((features.ravel(), own_evidence, [1])) @ hidden, 0)
+        assert logit == pytest.approx((np.append(units, 1) @ output)[0], abs=1e-3)

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from onboard.desk.report.waterfall import paint
+from onboard.swath import bottom, echoes, gain
+from onboard.swath.resample import resample
+from tests.kernels import naive
+from tests.kernels.naive import noise
+
+ROWS, COLUMNS = 64, 128
+ALL_VALID, NO_WATER = np.ones(ROWS, bool), np.zeros(ROWS, np.float32)
+
+
+def seabed(first_returns):
+    return 0.1 * noise(ROWS, COLUMNS) + np.float32(3) * (np.arange(COLUMNS) >= first_returns[:, None])
+
+
+@pytest.mark.parametrize("step", [0.12, 0.7, 1.0, 2.05, 9.3])
+@pytest.mark.parametrize("first_edge", [-700.0, -3.2, 0.0, 11.6, 700.0])
+def test_resample(step, first_edge):
+    source, out = noise(20, 90), noise(11, 37)
+    row_edges = np.cumsum(np.abs(noise(12)) * 2.5, dtype=float) - 1
+    resample(source, row_edges, first_edge, step, out)
+    across = naive.area_weights(first_edge + step * np.arange(38), 90)
+    assert_allclose(out, naive.area_weights(row_edges, 20) @ source @ across.T, atol=5e-3)
+
+
+def test_ping_positions_and_mirror():
+    edges_m, rows, out = np.cumsum(np.abs(noise(30)), dtype=float), noise(3, 41), noise(3, 41, seed=1)
+    assert_allclose(
+        echoes.ping_positions(edges_m, -1.0, 0.7, 50), np.interp(0.7 * np.arange(51) - 1, edges_m, range(30))
+    )
+    echoes.mirror(rows, out)
+    assert_array_equal(out, rows[:, ::-1])
+
+
+@pytest.mark.parametrize("quantum", [0.0, 1.0])
+def test_logarithm(quantum):
+    amplitudes = np.maximum(50 * noise(5, 40), 0)
+    expected = np.log(amplitudes + np.maximum(quantum, amplitudes.mean(axis=1, keepdims=True) / 1000))
+    gain.take_logarithm(amplitudes, quantum)
+    assert_allclose(amplitudes, expected, atol=3e-4)
+
+
+def test_bottom_rise():
+    profile = seabed(np.full(ROWS, 30))[0]
+    amplitudes, expected = np.exp(profile.astype(float)), []
+    for cell in range(4, COLUMNS - 5):
+        after = min(amplitudes[cell : cell + 5].mean(), 2 * amplitudes[cell])
+        step = np.log(after / amplitudes[cell - 4 : cell].mean())
+        expected.append(
+            min(step, np.log(after / amplitudes[int(0.4 * cell) : cell].mean())) + 0.2 * min(step, 2.5)
+        )
+    assert_allclose(bottom.bottom_rise(profile)[4:-5], expected, atol=1e-3)
+
+
+def test_the_bottom_path_is_the_best_of_all_paths():
+    level, tracked = seabed(np.linspace(20, 40, ROWS)), np.empty(ROWS, np.float32)
+    bottom.track_bottom(level, 0.0, np.zeros(COLUMNS, np.float32), tracked)
+    moves = np.minimum(0.07 * np.abs(np.subtract.outer(range(COLUMNS), range(COLUMNS))), 3)
+    merits, paths = np.zeros(COLUMNS), [[]] * COLUMNS
+    for group in level.reshape(-1, 4, COLUMNS).mean(axis=1):
+        paths = [[*paths[before], cell] for cell, before in enumerate((merits - moves).argmax(axis=1))]
+        merits = (merits - moves).max(axis=1) + np.clip(bottom.bottom_rise(group), 0, 2.5)
+    assert_allclose(tracked.reshape(-1, 4).mean(axis=1), paths[merits.argmax()], atol=0.8)
+
+
+def test_a_short_rise_in_the_first_return_is_bridged():
+    bumpy = np.full(ROWS, 30, np.float32)
+    bumpy[20:30] = 24
+    assert_array_equal(bottom.without_bumps(bumpy), 30)
+
+
+def test_blank_and_dark_rows_and_their_neighbours_hold_no_seabed():
+    level = seabed(NO_WATER)
+    level[10], level[40] = 3, level[40] - 2
+    assert np.flatnonzero(~gain.rows_with_seabed(level)).tolist() == [9, 10, 11, 39, 40, 41]
+
+
+def test_profiles():
+    level = seabed(NO_WATER) * np.float32(0.2) - np.linspace(0, 2, COLUMNS, dtype=np.float32)
+    expected = level - np.median(level.reshape(-1, 4, COLUMNS).mean(axis=1), axis=0)
+    assert_allclose(
+        gain.remove_profiles(level, NO_WATER, ALL_VALID, 4)[:, 1:-8], expected[:, 1:-8], atol=0.02
+    )
+
+
+def test_near_nadir_bands_are_removed_as_altitude_moves_them():
+    first_returns = np.arange(ROWS, dtype=np.float32) // 4 + 20
+    past = np.arange(COLUMNS) - first_returns[:, None]
+    level = (np.sin(past / 2) * np.exp(-np.abs(past) / 8)).astype(np.float32)
+    assert np.abs(gain.remove_profiles(level, first_returns, ALL_VALID, 4)[past > 0]).max() < 0.02
+
+
+def test_banding_goes_and_an_object_stays():
+    expected = 0.05 * noise(ROWS, COLUMNS)
+    expected[30:34, 60:66] += 1
+    contrast = expected + 0.4 * noise(ROWS, 1, seed=1).clip(-2, 2)
+    gain.remove_banding(contrast, NO_WATER, ALL_VALID, 1.3)
+    assert_allclose(contrast, expected, atol=0.08)
+
+
+def test_water_gaps_and_padding_are_blanked_but_not_an_echo_in_the_water():
+    first_returns, is_valid = np.full(ROWS, 30, np.float32), np.arange(ROWS) != 5
+    level, contrast = seabed(first_returns), 0.1 * noise(ROWS, COLUMNS)
+    level[20, 25], contrast[20, 25] = 3, 3
+    expected = (np.arange(COLUMNS) > 30) & (np.arange(COLUMNS) < 120) & is_valid[:, None]
+    expected[20, 25] = True
+    gain.blank_water(contrast, level, first_returns, is_valid, 120, 0.0)
+    assert_array_equal(contrast != 0, expected)
+
+
+def test_paint():
+    amplitudes, before, after, bands = np.exp(noise(6, 20)), noise(20), noise(20, seed=1), noise(6)
+    level = before + np.arange(1, 7)[:, None] / 6 * (after - before) + bands[:, None]
+    expected = 255 * (1 - (155 / 255) ** (amplitudes / np.exp(level)) ** 1.2)
+    assert_allclose(paint(amplitudes, before, after, bands, 1.2), expected, atol=1.1)
