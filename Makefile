@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark accuracy papers wheel
+.PHONY: demo test test-packaging lint benchmark accuracy papers wheel
 
 demo: .venv/.base
 	$(BIN)/sidewatch demo
@@ -9,6 +9,9 @@ demo: .venv/.base
 test: .venv/.test
 	$(BIN)/sidewatch doctor
 	$(BIN)/pytest -n 2
+
+test-packaging: .venv/.test
+	$(BIN)/pytest -n 2 -m packaging
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -77,7 +77,7 @@ class Survey:
             seen = {
                 "latitude": float(latitude),
                 "longitude": float(longitude),
-                "side": SIDES[starboard_m > 0],
+                "side": "starboard" if starboard_m > 0 else "port",
                 "ground_range_m": abs(starboard_m),
                 "time": self.start_time_s + along_m / self.speed_m_s,
             }

@@ -22,12 +22,10 @@ EVIDENCE = (
     "fractal",
     "continuation",
     "blank",
-    "grazing",
     "roughness",
 )
-HIGHLIGHT, SHADOW = EVIDENCE.index("highlight"), EVIDENCE.index("shadow")
 _PEAKS_TRIED = 24
-_USUAL_SIGMA = 0.08
+_USUAL_SIGMA, _MOST_ROUGHNESS = 0.11, 0.6
 # A weaker peak this near a stronger one, or in its shadow, is the same object. In 24 cm cells.
 _SAME_ROWS, _SAME_COLUMNS = 3, 5
 _RING = Ring(inner=8, outer=12, step=4, neighbours=2)
@@ -100,9 +98,7 @@ def _log_peak(image: np.ndarray, row: int, column: int) -> float:
 
 
 @kernel
-def gather_evidence(
-    maps: Maps, bottom: np.ndarray, sigmas: np.ndarray, columns: int, picked: np.ndarray
-) -> np.ndarray:
+def gather_evidence(maps: Maps, sigmas: np.ndarray, columns: int, picked: np.ndarray) -> np.ndarray:
     """One row for each candidate, in the order of `EVIDENCE`."""
     evidence = np.empty((len(picked), len(EVIDENCE)), float32)
     for index in range(len(picked)):
@@ -114,8 +110,7 @@ def gather_evidence(
         evidence[index, 4] = fractal_dimension(maps.truth, 2 * row, 2 * column + 3) - 2
         evidence[index, 5] = continuation(maps.sparsity, columns, row, column)
         evidence[index, 6] = blank_share(maps.pooled, row, column)
-        evidence[index, 7] = min(bottom[2 * row] / (2 * column + 1), 1.0)
-        evidence[index, 8] = math.log(
-            sigmas[within(2 * row // BLOCK, len(sigmas)), 2 * column // BLOCK] / _USUAL_SIGMA
-        )
+        # Contrast in sigmas alone would flatter every blemish on the smoothest sand.
+        sigma = sigmas[within(2 * row // BLOCK, len(sigmas)), 2 * column // BLOCK]
+        evidence[index, 7] = min(max(math.log(sigma / _USUAL_SIGMA), -_MOST_ROUGHNESS), _MOST_ROUGHNESS)
     return evidence

@@ -12,7 +12,8 @@ from onboard.detect.verifier import Verifier, cut_chips
 _LOGIT_SCALE = 2.0
 # Candidates with less evidence than this are not worth the network's time.
 WORTH_VERIFYING = -5.0
-_UNVERIFIED_PENALTY = 6.0
+_UNVERIFIED_LOGIT = -7.0
+NETWORK_WEIGHT, _EVIDENCE_WEIGHT = 0.75, 0.5
 # The network has not seen every kind of object. Evidence this strong is reported whatever it says.
 _BEYOND_VETO = 3.0
 _BEYOND_VETO_SLOPE = 0.15
@@ -24,13 +25,17 @@ def score_of(logit: float) -> float:
     return 0.5 + 0.5 * math.tanh(logit / _LOGIT_SCALE / 2)
 
 
+def blended(network_logits: np.ndarray, plain_logits: np.ndarray) -> np.ndarray:
+    """The network and the pipeline's evidence err differently, so together they beat either."""
+    return NETWORK_WEIGHT * network_logits + _EVIDENCE_WEIGHT * plain_logits
+
+
 def verified_logits(candidates: Candidates, verifier: Verifier) -> np.ndarray:
     plain = candidates.logits
-    logits = plain - _UNVERIFIED_PENALTY
-    chosen = np.flatnonzero(plain > WORTH_VERIFYING)
-    if len(chosen):
-        chips = cut_chips(candidates.maps.standard, candidates.cells[chosen])
-        logits[chosen] = verifier.logits(chips, candidates.evidence[chosen])
+    network = np.full(len(plain), _UNVERIFIED_LOGIT, np.float32)
+    if (is_chosen := plain > WORTH_VERIFYING).any():
+        network[is_chosen] = verifier.logits(cut_chips(candidates.maps.standard, candidates.cells[is_chosen]))
+    logits = blended(network, plain)
     return np.where(
         plain > _BEYOND_VETO, np.maximum(logits, _BEYOND_VETO_SLOPE * (plain - _BEYOND_VETO)), logits
     )

@@ -41,12 +41,11 @@ class Recipe:
     shadow: float = 2.8
     sparsity: float = 2.0
     dissimilarity: float = 0.5
-    fractal: float = -3.0
-    continuation: float = -1.8
-    blank: float = -1.5
-    grazing: float = 0.0
-    roughness: float = 0.0
-    bias: float = -12.9
+    fractal: float = 3.0
+    continuation: float = -2.6
+    blank: float = -2.0
+    roughness: float = 1.5
+    bias: float = -12.1
 
 
 @dataclass(slots=True)
@@ -110,6 +109,6 @@ class Search:
         scores = saliency(highlight, shadow, sparsity, recipe.density_weight)
         most = math.ceil(effort.candidates * max(tile.columns / _COLUMNS_IN_30_M, 0.7))
         cells = pick(scores, smoothed, tile.core_start // 2, tile.core_stop // 2, recipe.saliency_floor, most)
-        evidence = gather_evidence(maps, tile.bottom, sigmas, tile.columns // 2, cells)
+        evidence = gather_evidence(maps, sigmas, tile.columns // 2, cells)
         logits = evidence @ self._weights + recipe.bias
         return Candidates(maps, cells, evidence, logits, float(sigmas.sum()) / sigmas.size)

@@ -1,4 +1,4 @@
-"""A small convolutional network that re-scores candidates from their chips and evidence."""
+"""A small convolutional network that judges candidates by their chips."""
 
 import hashlib
 import io
@@ -13,7 +13,6 @@ from drivers.records import InputError
 from onboard.compiled.images import add_scaled, copy
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.matmul import multiply_windows
-from onboard.detect.candidates import EVIDENCE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("verifier.npz")
 FORMAT_VERSION = 1
@@ -23,7 +22,7 @@ CHIP_SIGMAS = 8.0  # contrast is squeezed into -1 to 1, and this much reaches on
 # Kernel size, stride and output channels. Each layer pads by one cell and ends in a ReLU.
 LAYERS = ((4, 2, 16), (3, 2, 32), (3, 2, 32), (3, 1, 32), (3, 2, 48))
 HIDDEN = 32
-FEATURES = 2 * 4 * LAYERS[-1][2] + len(EVIDENCE)
+FEATURES = 2 * 4 * LAYERS[-1][2]
 _LARGEST_FILE_BYTES = 1 << 20
 
 
@@ -78,7 +77,7 @@ def convolve(padded: np.ndarray, weights: np.ndarray, size: int, stride: int) ->
 
 
 @helper
-def _head(features: np.ndarray, evidence: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> float:
+def _head(features: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> float:
     sums = hidden[len(hidden) - 1].copy()
     index = 0
     for row in range(1, features.shape[0] - 1):
@@ -87,8 +86,6 @@ def _head(features: np.ndarray, evidence: np.ndarray, hidden: np.ndarray, output
                 if value > 0:
                     add_scaled(sums, hidden[index], value)
                 index += 1
-    for offset in range(len(evidence)):
-        add_scaled(sums, hidden[index + offset], evidence[offset])
     logit = output[len(sums), 0]
     for unit in range(len(sums)):
         logit += max(sums[unit], float32(0)) * output[unit, 0]
@@ -96,7 +93,7 @@ def _head(features: np.ndarray, evidence: np.ndarray, hidden: np.ndarray, output
 
 
 @kernel
-def run_network(chips: np.ndarray, evidence: np.ndarray, weights: tuple[np.ndarray, ...]) -> np.ndarray:
+def run_network(chips: np.ndarray, weights: tuple[np.ndarray, ...]) -> np.ndarray:
     logits = np.empty(len(chips), float32)
     padded = np.zeros((CHIP_ROWS + 2, CHIP_COLUMNS + 2, 1), float32)
     for index in range(len(chips)):
@@ -105,7 +102,7 @@ def run_network(chips: np.ndarray, evidence: np.ndarray, weights: tuple[np.ndarr
         features = padded
         for layer in range(len(LAYERS)):
             features = convolve(features, weights[layer], LAYERS[layer][0], LAYERS[layer][1])
-        logits[index] = _head(features, evidence[index], weights[len(LAYERS)], weights[len(LAYERS) + 1])
+        logits[index] = _head(features, weights[len(LAYERS)], weights[len(LAYERS) + 1])
     return logits
 
 
@@ -132,8 +129,8 @@ class Verifier:
         self.digest = hashlib.sha256(content).hexdigest()[:16]
         self._matrices = tuple(self.weights.values())
 
-    def logits(self, chips: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-        return run_network(chips, evidence, self._matrices)
+    def logits(self, chips: np.ndarray) -> np.ndarray:
+        return run_network(chips, self._matrices)
 
 
 @cache

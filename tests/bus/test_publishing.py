@@ -110,7 +110,7 @@ def test_only_a_subscriber_with_the_keys_hears(tmp_path):
 
 @pytest.mark.parametrize("host", ["*", "0.0.0.0", "[::]", "eth0"])
 def test_binding_beyond_loopback_is_refused_without_keys(host):
-    with pytest.raises(InputError, match="publish.keys"):
+    with pytest.raises(InputError, match=r"publish\.keys"):
         Publisher(PublishConfig(endpoint=f"tcp://{host}:*"))
 
 
@@ -130,7 +130,9 @@ def test_the_acoustic_encoding(change, records):
     for key, value in decode_contact(data).items():
         is_size = key in ("length_m", "width_m", "height_m", "uncertainty_m")
         assert value == pytest.approx(
-            contact[key], abs={"score": 1e-3, "orientation_deg": 0.5}.get(key, 1e-7), rel=0.023 * is_size
+            contact[key],
+            abs={"score": 1e-3, "orientation_deg": 0.5}.get(key, 1e-7),
+            rel=0.023 if is_size else None,
         )
     with pytest.raises(InputError, match="checksum"):
         decode_contact(bytes([data[0] ^ 1]) + data[1:])

@@ -7,7 +7,7 @@ from drivers.records import Mount, Pose, PoseBlock
 from drivers.simulator.survey import survey_with_objects
 from onboard.settings import NavigationSettings
 from onboard.swath.navigation import Navigator
-from tests.support import assert_finds, detected, pings_only, with_poses, without
+from tests.support import apart_m, assert_finds, detected, pings_only, with_poses, without
 
 
 @pytest.mark.parametrize(
@@ -111,8 +111,8 @@ def second_pass(survey, drift_m=0.0, uncertainty_m=1.0):
 
 def test_a_second_pass_improves_each_contact_and_adds_none(survey, records):
     once, twice = detected(records), detected(records + second_pass(survey))
-    assert_finds(twice, survey.truth())
-    for before, after in zip(once, twice, strict=True):
+    for before, after, item in zip(once, twice, survey.truth(), strict=True):
+        assert apart_m(after, item) < 0.5
         assert (after["id"], after["looks"]) == (before["id"], 2)
         assert after["score"] > before["score"]
         assert after["uncertainty_m"] < before["uncertainty_m"]

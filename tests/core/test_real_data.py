@@ -45,7 +45,7 @@ def test_a_reef_and_a_boulder_field_give_a_short_list(name, real_data):
 
 @pytest.mark.parametrize(("has_verifier", "least"), [(True, (0.88, 0.93)), (False, (0.66, 0.8))])
 def test_detection_has_not_dropped(has_verifier, least, real_data):
-    """On every third frame. The shipped weights were trained on them, so this guards and proves nothing more."""
+    """A guard on every third frame, and no measure: the shipped weights were trained on them."""
     settings = Settings(detect=DetectSettings(verifier=has_verifier))
     curve = Curve(
         [outcome_of(frame, settings) for frame in find_frames([real_data / "frames"], ["2015"])[::3]]

@@ -9,7 +9,6 @@ from drivers.simulator.sweeps import sweeps_of
 from onboard import InputError
 from onboard.desk.learning.curve import MISSED, Curve, Mark, match
 from onboard.desk.learning.frames import Box, Frame, read_boxes
-from onboard.detect.candidates import EVIDENCE
 from onboard.detect.verifier import SHIPPED_WEIGHTS, Verifier, save_weights
 from tests.formats.writers import waterfall
 from tests.kernels.naive import noise
@@ -87,11 +86,11 @@ def test_numba_runs_what_torch_trained(tmp_path):
     torch = pytest.importorskip("torch", reason="needs the train extra")
     from onboard.desk.learning.network import Network
 
-    network, chips, evidence = Network(is_normalised=True), noise(8, 32, 64), noise(8, len(EVIDENCE))
-    network(torch.tensor(chips), torch.tensor(evidence))
+    network, chips = Network(is_normalised=True), noise(8, 32, 64)
+    network(torch.tensor(chips))
     save_weights(tmp_path / "w.npz", network.matrices())
-    expected = network(torch.tensor(chips), torch.tensor(evidence)).detach()
-    np.testing.assert_allclose(Verifier(tmp_path / "w.npz").logits(chips, evidence), expected, atol=1e-4)
+    expected = network(torch.tensor(chips)).detach()
+    np.testing.assert_allclose(Verifier(tmp_path / "w.npz").logits(chips), expected, atol=1e-4)
 
 
 def test_weights_are_never_unpickled(tmp_path):

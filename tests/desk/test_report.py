@@ -79,7 +79,8 @@ def test_the_waterfall_zooms_scrolls_and_selects(page):
     page.click("#zoom-fit")
     page.wait_for_timeout(300)
     number, x, y = page.evaluate(
-        "waterfall.marks.filter(m => m[0] !== state.selected && m[2] > 0).map(m => [m[0].fields.id, m[1], m[2]])[0]"
+        "waterfall.marks.filter(m => m[0] !== state.selected && m[2] > 0)"
+        ".map(m => [m[0].fields.id, m[1], m[2]])[0]"
     )
     page.click("#waterfall", position={"x": x + 5, "y": y + 5})
     expect(page.locator("#title")).to_contain_text(f"Contact {number} ")

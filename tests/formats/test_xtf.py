@@ -133,7 +133,7 @@ def test_navigation_and_attitude_packets_supply_what_pings_lack(tmp_path):
 @pytest.mark.parametrize("name", ["scotsman-iver2.xtf", "Demowreck.xtf"])
 def test_real_files_agree_with_pyxtf(name, real_data):
     path = real_data / "logs" / name
-    theirs = [item for item in pyxtf.xtf_read_gen(str(path)) if isinstance(item, pyxtf.XTFPingHeader)]
+    theirs = pyxtf.xtf_read(str(path))[1][pyxtf.XTFHeaderType.sonar]
     ours = list(in_arrival_order(read_log(path)))
     for index, side in enumerate(("port", "starboard")):
         samples = [record.samples for record in ours if isinstance(record, Ping) and record.side == side]

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onboard.compiled.scalars import random_state
 from onboard.contacts.measure import measure, tightest_rectangle
 from onboard.detect import outline, segmentation, verifier
-from onboard.detect.candidates import EVIDENCE
 from onboard.detect.chips import divide_by_seabed
 from onboard.detect.finding import Chip, Finding
 from onboard.detect.morphology import grow, row_spans
@@ -120,14 +119,14 @@ def test_measurements(has_light, has_shadow, evidence):
 
 
 def test_the_network():
-    standard, evidence, shipped = 5 * noise(50, 90), noise(2, len(EVIDENCE)), verifier.shipped_verifier()
+    standard, shipped = 5 * noise(50, 90), verifier.shipped_verifier()
     chips = verifier.cut_chips(standard, np.array([[12, 20, 0], [2, 42, 0]]))
     window = np.pad(standard, 64)[64 + 5 - 16 :, 64 + 84 - 20 :][:32, :64]
     assert_allclose(chips[1], window / (np.abs(window) + 8), atol=1e-6)
     *convolutions, hidden, output = shipped.weights.values()
-    for chip, own_evidence, logit in zip(chips, evidence, shipped.logits(chips, evidence), strict=True):
+    for chip, logit in zip(chips, shipped.logits(chips), strict=True):
         features = chip[..., None].astype(float)
         for weights, (size, stride, _) in zip(convolutions, verifier.LAYERS, strict=True):
             features = naive.convolution(features, weights, size, stride)
-        units = np.maximum(np.concatenate((features.ravel(), own_evidence, [1])) @ hidden, 0)
+        units = np.maximum(np.append(features, 1) @ hidden, 0)
         assert logit == pytest.approx((np.append(units, 1) @ output)[0], abs=1e-3)

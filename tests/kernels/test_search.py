@@ -159,19 +159,17 @@ def test_evidence():
         np.abs(noise(80, 128)) / 4,
     )
     maps = candidates.Maps(truth, truth, pooled, pooled, IMAGE, OTHER, sparsity, noise(6, 40, 64))
-    bottom, sigmas = np.full(80, 30, np.float32), np.full((10, 16), 0.16, np.float32)
+    sigmas = np.full((10, 16), 0.165, np.float32)
     named = dict(
         zip(
             candidates.EVIDENCE,
-            candidates.gather_evidence(maps, bottom, sigmas, 64, np.array([[20, 30, 35]]))[0],
+            candidates.gather_evidence(maps, sigmas, 64, np.array([[20, 30, 35]]))[0],
             strict=True,
         )
     )
     for name, image in (("highlight", IMAGE), ("shadow", OTHER), ("sparsity", sparsity)):
         assert named[name] == pytest.approx(math.log1p(image[19:22, 29:32].max()))
-    assert (named["blank"], named["grazing"], named["roughness"]) == pytest.approx(
-        (5 / 11, 30 / 61, math.log(2))
-    )
+    assert (named["blank"], named["roughness"]) == pytest.approx((5 / 11, math.log(1.5)))
 
 
 def test_coarse_cells():

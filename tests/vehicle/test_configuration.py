@@ -47,7 +47,8 @@ def test_doctor_tells_a_link_that_opens_from_one_that_does_not(tmp_path):
     with contextlib.closing(Player("omniscan450")) as player:
         sonar = player.config(30).partition("[[")[0]
         config.write_text(
-            f'{sonar}[publish]\nendpoint = "{free_endpoint()}"\n[storage]\ndirectory = "{tmp_path}"\nreserve_mb = 1'
+            f'{sonar}[publish]\nendpoint = "{free_endpoint()}"\n'
+            f'[storage]\ndirectory = "{tmp_path}"\nreserve_mb = 1'
         )
         assert sidewatch("doctor", "--config", config).status == 0
         player.sonar.listen()

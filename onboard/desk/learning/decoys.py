@@ -1,6 +1,7 @@
 """Clutter drawn into real seabed, so that the verifier knows kinds that its surveys happen to lack.
 
-Each function returns a gain for every pixel, given the along-track and slant-range grids in metres.
+Pictures are one side, with nadir at the left. Each kind of `add_clutter` returns a gain for every
+pixel, given the along-track and slant-range grids in metres.
 """
 
 import math
@@ -23,7 +24,7 @@ def _patchiness(along_m: np.ndarray, slant_m: np.ndarray, size_m: float, random:
 def _surface_return(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.ndarray:
     """A thin bright line along track, which waves push about."""
     path_m = slant_m.max() * random.uniform(0.2, 0.9) + along_m * random.normal(0, 0.04)
-    path_m = path_m + random.uniform(0.02, 0.3) * _wander(along_m, random.uniform(0.6, 3), random)
+    path_m = path_m + random.uniform(0.02, 0.35) * _wander(along_m, random.uniform(0.5, 3), random)
     gain = np.ones((len(along_m), slant_m.shape[1]))
     for strand in range(random.integers(1, 4)):
         centre_m = path_m + (strand > 0) * 0.2 * np.abs(_wander(along_m, 1.0, random))
@@ -45,8 +46,8 @@ def _scar(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.nda
     across_m = (
         across_m + random.uniform(0.02, 0.1) * _patchiness(along_m, slant_m, 0.6, random)
     ) * random.choice((-1, 1))
-    width_m = random.uniform(0.06, 0.35) * np.exp(
-        random.uniform(0.1, 0.45) * _patchiness(along_m, slant_m, random.uniform(0.5, 2), random)
+    width_m = random.uniform(0.04, 0.3) * np.exp(
+        random.uniform(0.1, 0.6) * _patchiness(along_m, slant_m, random.uniform(0.5, 2), random)
     )
     shade = random.uniform(0.4, 0.95) * np.exp(-((across_m / width_m) ** 4))
     return np.asarray(
@@ -79,24 +80,54 @@ def _dropout(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.
     )
 
 
+def _grids_m(side: np.ndarray, pixel_m: float) -> tuple[np.ndarray, np.ndarray]:
+    along, slant = np.ogrid[: len(side), : side.shape[1]]
+    return (along * pixel_m).astype(np.float32), (slant * pixel_m).astype(np.float32)
+
+
+def add_gravel(side: np.ndarray, pixel_m: float, random: Generator) -> None:
+    """In place: stones too small to report, each lit on its near face and shaded behind."""
+    size = max(random.uniform(0.1, 0.35) / pixel_m, 1.5)
+    heights = np.maximum(smooth_noise(side.shape, size, size, random) - random.uniform(-0.5, 1.2), 0)
+    slopes = heights - np.roll(heights, round(random.uniform(0.7, 1.8) * size), axis=1)
+    side *= np.exp(np.clip(random.uniform(0.08, 0.45) * slopes / (slopes.std() + 1e-6), -1.6, 0.9))
+
+
+def add_roll(side: np.ndarray, pixel_m: float, altitude_m: float, random: Generator) -> None:
+    """In place: the beam's edge and side lobes swing over the near seabed as the vehicle rolls."""
+    along_m, slant_m = _grids_m(side, pixel_m)
+    swing = _wander(along_m, random.uniform(0.8, 4), random)
+    roll_rad = random.uniform(0.01, 0.05) * swing * np.abs(swing) ** random.uniform(0, 1)
+    angle_rad = np.arccos(np.minimum(altitude_m / (slant_m + 1e-3), 1)) + roll_rad
+    edge_rad, lobe_rad = random.uniform(0.5, 1.0), random.uniform(0.08, 0.25)
+    inside = 1 / (1 + np.exp((edge_rad - angle_rad) / random.uniform(0.015, 0.06)))
+    lobes = 1 - random.uniform(0, 0.7) * np.cos(np.pi * (angle_rad - edge_rad + lobe_rad / 2) / lobe_rad) ** 2
+    side *= (inside + (1 - inside) * random.uniform(0.3, 0.9) * lobes).astype(np.float32)
+
+
+def add_fish(side: np.ndarray, pixel_m: float, altitude_m: float, random: Generator) -> None:
+    """In place: echoes in the water column that cast no shadow on the seabed."""
+    along_m, slant_m = _grids_m(side, pixel_m)
+    seabed = float(np.median(side[:, side.shape[1] // 3 :]))
+    for _ in range(random.integers(1, 4)):
+        size_m = math.exp(random.uniform(-1.8, 0))
+        down = (along_m - random.uniform(0, along_m.max())) / size_m
+        out = (slant_m - random.uniform(0.4, 0.9) * altitude_m) / size_m * random.uniform(
+            0.7, 2
+        ) + random.normal(0, 0.4) * down
+        texture = np.exp(random.uniform(0, 0.7) * _patchiness(along_m, slant_m, 0.15, random))
+        side += (
+            random.uniform(1, 3)
+            * seabed
+            * np.exp(-((down**2 + out**2) ** 2))
+            * texture
+            * (slant_m < altitude_m)
+        )
+
+
 def add_clutter(side: np.ndarray, pixel_m: float, random: Generator) -> None:
-    """In place, on one side with nadir at the left."""
-    if min(side.shape) < 2:
-        return
-    along_m, slant_m = (
-        grid.astype(np.float32) * np.float32(pixel_m) for grid in np.ogrid[: len(side), : side.shape[1]]
-    )
-    kinds = (
-        _surface_return,
-        _surface_return,
-        _surface_return,
-        _scar,
-        _scar,
-        _scar,
-        _ripples,
-        _ripples,
-        _interference,
-        _dropout,
-    )
+    """In place: one or two kinds of long or repeating clutter."""
+    along_m, slant_m = _grids_m(side, pixel_m)
+    kinds = (*[_surface_return, _scar] * 4, *[_ripples] * 2, _interference, _dropout)
     for _ in range(random.integers(1, 3)):
         side *= kinds[random.integers(len(kinds))](along_m, slant_m, random).astype(np.float32)

@@ -8,11 +8,9 @@ import numpy as np
 
 from drivers.records import SIDES
 from onboard.compiled.images import box_mean
-from onboard.desk.learning import degrade
-from onboard.desk.learning.decoys import add_clutter
+from onboard.desk.learning import decoys, degrade
 from onboard.desk.learning.frames import Box, Frame, pixels_of
 from onboard.desk.learning.synthetic import PixelBox, paste_object
-from onboard.detect.candidates import EVIDENCE
 from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.pipeline import Method, Pipeline
 from onboard.detect.scoring import WORTH_VERIFYING
@@ -26,10 +24,10 @@ UNKNOWN = -1
 CHIP_LEVELS = 127
 _STRIP_M = 17.0
 _PASTE_SPACING_M = 5.5
-_NADIR_SHARE = 0.15
+_NADIR_SHARE = 0.2
 _NEAR_BOX_M = 0.5
 _CLEAR_OF_BOX_M = 1.5
-_FAINTEST_PASTED_LOGIT = -3.5
+_FAINTEST_PASTED_LOGIT = -4.2
 # In a partly labelled survey only candidates this faint are surely seabed.
 _SURELY_SEABED_LOGIT = -2.2
 _WEAK_CLUTTER_LOGIT, _WEAK_CLUTTER_SHARE = -3.0, 0.5
@@ -38,20 +36,20 @@ _WEAK_CLUTTER_LOGIT, _WEAK_CLUTTER_SHARE = -3.0, 0.5
 @dataclass
 class Examples:
     chips: np.ndarray
-    evidence: np.ndarray
+    plain_logits: np.ndarray
     kinds: np.ndarray
 
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":
         empty = cls(
             np.empty((0, CHIP_ROWS, CHIP_COLUMNS), np.int8),
-            np.empty((0, len(EVIDENCE)), np.float32),
+            np.empty(0, np.float32),
             np.empty(0, np.int8),
         )
         return cls(
             *(
                 np.concatenate([getattr(part, name) for part in (empty, *parts)])
-                for name in ("chips", "evidence", "kinds")
+                for name in ("chips", "plain_logits", "kinds")
             )
         )
 
@@ -106,12 +104,29 @@ def _crop(strip: Strip, row: float, random: np.random.Generator) -> Strip:
     return Strip(strip.pixels[top : top + rows].copy(), strip.pixel_m, boxes)
 
 
-def _paste(strip: Strip, random: np.random.Generator) -> None:
-    pixel_m, range_m = strip.pixel_m, strip.pixel_m * strip.pixels.shape[1]
-    tile = next(picture_tiles(strip.pixels, range_m), None)
-    if tile is None or not tile.is_valid.all():
+def _furnish(strip: Strip, may_add_clutter: bool, random: np.random.Generator) -> None:
+    """In place: draw clutter and objects into the seabed."""
+    pixels, pixel_m, chance = strip.pixels, strip.pixel_m, random.random
+    range_m = pixel_m * pixels.shape[1]
+    tile = next(picture_tiles(pixels, range_m), None)
+    if tile is None:
         return
-    altitude_m = float(np.median(tile.bottom)) * tile.cell_m or 0.12 * range_m
+    altitude_m = float(np.median(tile.bottom)) * tile.cell_m
+    if may_add_clutter:
+        if chance() < 0.5:
+            decoys.add_clutter(pixels, pixel_m, random)
+        if altitude_m and chance() < 0.15:
+            decoys.add_fish(pixels, pixel_m, altitude_m, random)
+        if altitude_m and chance() < 0.3:
+            decoys.add_roll(pixels, pixel_m, altitude_m, random)
+        if chance() < 0.25:
+            decoys.add_gravel(pixels, pixel_m, random)
+    if tile.is_valid.all() and chance() < 0.65:
+        _paste(strip, altitude_m or 0.12 * range_m, random)
+
+
+def _paste(strip: Strip, altitude_m: float, random: np.random.Generator) -> None:
+    pixel_m, range_m = strip.pixel_m, strip.pixel_m * strip.pixels.shape[1]
     for along_m in np.arange(random.uniform(1.5, 4), len(strip.pixels) * pixel_m, _PASTE_SPACING_M):
         row = int(along_m / pixel_m)
         if altitude_m + 2 < range_m and not any(
@@ -216,7 +231,7 @@ def _examples(
                     kinds[index] = clutter_kind
         kept = kinds != UNKNOWN
         chips = np.rint(cut_chips(found.maps.standard, found.cells[kept]) * CHIP_LEVELS).astype(np.int8)
-        yield Examples(chips, found.evidence[kept], kinds[kept])
+        yield Examples(chips, found.logits[kept], kinds[kept])
 
 
 def examples_of(frame: Frame, strips: int, views: int, seed: int) -> Examples:
@@ -229,10 +244,7 @@ def examples_of(frame: Frame, strips: int, views: int, seed: int) -> Examples:
         )
         for _ in range(strips):
             strip = _crop(whole, random.uniform(0, len(whole.pixels)), random)
-            if frame.is_fully_labelled and random.random() < 0.45:
-                add_clutter(strip.pixels, strip.pixel_m, random)
-            if random.random() < 0.65:
-                _paste(strip, random)
+            _furnish(strip, frame.is_fully_labelled, random)
             parts += _examples(_alter(strip, random), frame.is_fully_labelled, CLUTTER, random)
         for box, kind in whole.boxes:
             for _ in range(views * (kind != UNKNOWN)):

@@ -41,12 +41,12 @@ class Network(nn.Module):
         self.dropout = nn.Dropout(0.2)
         self.hidden, self.output = nn.Linear(FEATURES, HIDDEN), nn.Linear(HIDDEN, 1)
 
-    def forward(self, chips: torch.Tensor, evidence: torch.Tensor) -> torch.Tensor:
+    def forward(self, chips: torch.Tensor) -> torch.Tensor:
         features = chips[:, None].contiguous(memory_format=torch.channels_last)
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             features = norm(convolution(features)).relu()
-        joined = torch.cat((self.dropout(features.permute(0, 2, 3, 1).flatten(1)), evidence), 1)
-        logits: torch.Tensor = self.output(self.hidden(joined).relu())[:, 0]
+        flat = self.dropout(features.permute(0, 2, 3, 1).flatten(1))
+        logits: torch.Tensor = self.output(self.hidden(flat).relu())[:, 0]
         return logits
 
     def _layers(self) -> dict[str, nn.Module]:
@@ -82,13 +82,7 @@ def predict(network: Network, examples: Examples, chosen: np.ndarray) -> np.ndar
     network.eval()
     batches = np.array_split(chosen, len(chosen) // 512 + 1)
     return np.concatenate(
-        [
-            network(
-                torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS,
-                torch.from_numpy(examples.evidence[batch]),
-            ).numpy()
-            for batch in batches
-        ]
+        [network(torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS).numpy() for batch in batches]
     )
 
 
@@ -135,10 +129,7 @@ def fit(
         )
         network.train()
         for batch in draws:
-            logits = network(
-                _varied(torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS),
-                torch.from_numpy(examples.evidence[batch]),
-            )
+            logits = network(_varied(torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS))
             optimiser.zero_grad()
             nn.functional.binary_cross_entropy_with_logits(logits, labels[batch]).backward()  # type: ignore[no-untyped-call]
             optimiser.step()

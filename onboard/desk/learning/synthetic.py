@@ -20,7 +20,7 @@ def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
 
 
 def _random_parts(random: np.random.Generator) -> list[SeabedObject]:
-    """An open frame, one simple solid, or a jumble of several: debris, or something with limbs."""
+    """An open frame, a pipe, one simple solid, or a jumble of several: debris, or something with limbs."""
     if random.random() < 0.1:
         length_m, width_m, bar_m = (
             random.uniform(0.7, 1.8),
@@ -46,6 +46,14 @@ def _random_parts(random: np.random.Generator) -> list[SeabedObject]:
             )
             for turn, out_m, span_m in bars
             if random.random() < 0.75 or out_m == width_m / 2
+        ]
+    if random.random() < 0.17:
+        # A pipe or a plank, as likely to lie along the beam as anything else.
+        width_m, angle_deg = random.uniform(0.12, 0.35), random.normal(90, 35)
+        return [
+            SeabedObject(
+                "cylinder", 0, 0, random.uniform(1.3, 5.5), width_m, random.uniform(0.1, 0.25), angle_deg
+            )
         ]
     if random.random() < 0.7:
         shape = _SHAPES[random.integers(len(_SHAPES))]
@@ -128,6 +136,11 @@ def paste_object(
         / np.quantile(echo[lit], 0.85)
         * np.exp(random.uniform(0, 0.9) * smooth_noise(echo.shape, 3, 3, random))
     )
+    if random.random() < 0.15:
+        # A hollow object rings, and its late echoes fall in its own shadow.
+        delay = max(round(random.uniform(0.35, 0.9) / pixel_m), 1)
+        for late in range(delay, min(delay * random.integers(2, 5), echo.shape[1]), delay):
+            echo[:, late:] += random.uniform(0.05, 0.5) * echo[:, :-late] * lit[:, :-late] * ~lit[:, late:]
     fading = np.linspace(1, random.uniform(1, 1.6), echo.shape[1], dtype=np.float32)
     power = np.minimum(echo, 2.5 * peak**2) + ground + (1 - ground) * np.minimum(fill * fading, 1) ** 2
     amplitude = np.sqrt(

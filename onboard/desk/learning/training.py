@@ -11,13 +11,14 @@ from onboard.desk.learning import network
 from onboard.desk.learning.evaluation import in_parallel
 from onboard.desk.learning.examples import CLUTTER, PLAIN_CLUTTER, REAL_OBJECT, Examples, examples_of
 from onboard.desk.learning.frames import Frame
+from onboard.detect.scoring import NETWORK_WEIGHT, blended
 from onboard.detect.verifier import shipped_verifier
 
 STEPS, ADAPTING_STEPS = 6000, 600
 # Time and memory are bounded by these totals, however many frames there are.
 _STRIPS_IN_ALL, _MOST_STRIPS = 15_000, 40
 _VIEWS_IN_ALL, _MOST_VIEWS = 17_000, 50
-# On the training frames the network's logit is 0 at this many false alarms a frame.
+# On the training frames the score is one half at this many false alarms a frame.
 _CALIBRATION_RATE = 0.25
 _FEWEST_CALIBRATION_FRAMES = 40
 
@@ -60,7 +61,6 @@ def train(
     counted = sum(frame.is_fully_labelled for frame in frames)
     plain = np.flatnonzero(examples.kinds == PLAIN_CLUTTER)
     if counted >= _FEWEST_CALIBRATION_FRAMES and len(plain) > _CALIBRATION_RATE * counted:
-        weights["output"][-1] -= np.sort(network.predict(fitted, examples, plain))[::-1][
-            int(_CALIBRATION_RATE * counted)
-        ]
+        logits = blended(network.predict(fitted, examples, plain), examples.plain_logits[plain])
+        weights["output"][-1] -= np.sort(logits)[::-1][int(_CALIBRATION_RATE * counted)] / NETWORK_WEIGHT
     return weights
