@@ -47,9 +47,11 @@ def joined_frames(wanted):
     return northward(rows, 30 / 512, 30.0)
 
 
-def endless_line(samples=1200, objects=8, bed="ripples"):
-    """200 m of simulated seabed at 20 pings a second, flown over and over without turning back."""
-    sweeps = list(sweeps_of(survey_with_objects(objects, bed, samples=samples).records()))
+def endless_line(samples=1200, objects=8, length_m=200):
+    """Simulated sand ripples at 20 pings a second, flown over and over without turning back."""
+    sweeps = list(
+        sweeps_of(survey_with_objects(objects, "ripples", samples=samples, length_m=length_m).records())
+    )
     rows = ([ping.samples for ping in sweep.pings] for _ in count() for sweep in sweeps)
     for sweep in northward(rows, SPEED_M_S / 20, 30.0):
         yield Sweep(replace(sweep.pose, altitude_m=4.0), sweep.pings)

@@ -1,14 +1,17 @@
-"""Clocks for the benchmarks."""
+"""Clocks and tables for the benchmarks."""
 
 import contextlib
 import io
 import os
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from onboard.cli import main
+from onboard.desk.text import table
 
 COMMAND = [sys.executable, "-m", "onboard"]
 
@@ -57,3 +60,11 @@ sys.exit(bool(status))
 def run_apart(*arguments, **environment):
     command = [sys.executable, "-c", _MEASURE, *COMMAND, *map(str, arguments)]
     return Usage(*map(float, subprocess.check_output(command, env=os.environ | environment).split()))
+
+
+def show(title, heading, rows):
+    print(f"\n{title}\n{table(heading, rows)}", flush=True)
+
+
+def memory_mb(key, process="self"):
+    return int(re.search(rf"{key}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) * 1024 / 1e6

@@ -24,7 +24,7 @@ _ENTROPY_STRIDE = 11
 _POOLED_SIGMAS = 10.0
 _COLUMNS_IN_30_M = 250
 _RENEWED_LANDMARKS = 0.5
-_EIGENVECTOR_ITERATIONS = 4
+EIGENVECTOR_ITERATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Search:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._weights = np.array([getattr(recipe, name) for name in EVIDENCE], np.float32)
-        self._background = Background(_RENEWED_LANDMARKS, _EIGENVECTOR_ITERATIONS)
+        self._background = Background(_RENEWED_LANDMARKS, EIGENVECTOR_ITERATIONS)
 
     def run(self, tile: Tile, is_ordinary: np.ndarray, effort: Effort) -> Candidates:
         """`is_ordinary` is the coarse level's verdict on each 24 cm cell, which steers the sampling."""

@@ -45,14 +45,14 @@ class Service:
         self._governor = Governor(config.budget.share or DEFAULT_BUDGET_SHARE)
         self._publisher = Publisher(config.publish)
         self._recorder = Recorder(config.storage)
-        self._intake = Intake(self._recorder)
+        self.intake = Intake(self._recorder)
         self._sources: list[Source] = []
         self._is_started, self._is_deep_enough = config.sonar.autostart, True
         self._unstored: set[int] = set()
         self._flushed_s: dict[Side, float] = dict.fromkeys(SIDES, -math.inf)
         self._started_s = self._status_s = time.monotonic()
         self._active_s = -math.inf
-        self._status_pings = dict(self._intake.pings)
+        self._status_pings = dict(self.intake.pings)
         self._tracks = 0
         self._mission = Mission.resume(Path(config.storage.directory), config.storage.mission_idle_s)
         self._spotter = Spotter(self._settings, self._method, "")
@@ -72,12 +72,12 @@ class Service:
             "stop": lambda: self._switch(False),
             "new_mission": self._new_mission,
         }
-        self._sources = [Source(plan, self._intake, self._is_started) for plan in self._plans]
+        self._sources = [Source(plan, self.intake, self._is_started) for plan in self._plans]
         _log.info("publishing on %s, answering on %s", self._publisher.endpoint, self._publisher.requests)
         systemd.notify("READY=1\nSTATUS=running")
         try:
             while not self._is_stopping:
-                self._publisher.serve(0 if len(self._intake) else _TURN_S, handlers)
+                self._publisher.serve(0 if len(self.intake) else _TURN_S, handlers)
                 self._keep_time(time.monotonic())
                 self._drain(time.monotonic() + _LONGEST_DRAIN_S)
         finally:
@@ -90,7 +90,7 @@ class Service:
         for source in self._sources:
             source.join(_SOURCE_CLOSE_S)
         try:
-            self._intake.put(Flush())
+            self.intake.put(Flush())
             self._drain(math.inf)
             self._send_status(time.monotonic(), "stopped")
         finally:
@@ -110,14 +110,14 @@ class Service:
             weights=verifier.digest if verifier else None,
         )
         self._next_mission, self._unix_offset_s = mission, time.time() - time.monotonic()
-        self._intake.put(
+        self.intake.put(
             NewTrack(mission.folder, header), SetClock(self._unix_offset_s), SetEffort(self._governor.level)
         )
         self._drain(math.inf)
 
     def _drain(self, deadline_s: float) -> None:
-        for _ in range(len(self._intake)):
-            entry = self._intake.take()
+        for _ in range(len(self.intake)):
+            entry = self.intake.take()
             if isinstance(entry, NewTrack):
                 self._report(self._spotter.flush())
                 if self._mission is not self._next_mission:
@@ -129,7 +129,7 @@ class Service:
                 level = self._governor.level
                 events = self._governor.timed(self._spotter.feed, entry)
                 if self._governor.level != level:
-                    self._intake.put(SetEffort(self._governor.level))
+                    self.intake.put(SetEffort(self._governor.level))
                 if events:
                     self._report(events)
                     if time.monotonic() > deadline_s:
@@ -167,7 +167,7 @@ class Service:
 
     def _steer_sonar(self, now_s: float) -> None:
         """With no fresh depth the gate stays open: a blind dive is worse, and the seabed watch guards."""
-        gate_m, intake = self._config.sonar.min_depth_m, self._intake
+        gate_m, intake = self._config.sonar.min_depth_m, self.intake
         is_gated = gate_m is not None and now_s - intake.depth_s < self._settings.navigation.stale_s
         self._is_deep_enough = (
             not is_gated or intake.depth_m >= (gate_m or 0) - _DEPTH_HYSTERESIS_M * self._is_deep_enough
@@ -176,7 +176,7 @@ class Service:
             source.is_wanted = self._is_started and self._is_deep_enough
 
     def _keep_time(self, now_s: float) -> None:
-        intake = self._intake
+        intake = self.intake
         self._steer_sonar(now_s)
         for side, heard_s in intake.heard_s.items():
             if heard_s > self._flushed_s[side] and now_s - heard_s >= _SILENCE_S:
@@ -199,7 +199,7 @@ class Service:
         systemd.notify("WATCHDOG=1")
 
     def _send_status(self, now_s: float, state: str) -> None:
-        intake, governor, recorder = self._intake, self._governor, self._recorder
+        intake, governor, recorder = self.intake, self._governor, self._recorder
         pings, elapsed_s = dict(intake.pings), max(now_s - self._status_s, 1e-3)
         status = {
             "state": state,
