@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-packaging lint benchmark accuracy papers wheel
+.PHONY: demo test test-packaging lint benchmark endurance accuracy papers docs wheel
 
 demo: .venv/.base
 	$(BIN)/sidewatch demo
@@ -22,11 +22,18 @@ lint: .venv/.lint
 benchmark: .venv/.benchmarks
 	$(BIN)/python -m benchmarks.speed
 
+endurance: .venv/.benchmarks
+	$(BIN)/python -m benchmarks.endurance
+
 accuracy: .venv/.benchmarks .venv/.train
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.simulated
 
 papers: .venv/.benchmarks
 	$(BIN)/python -m benchmarks.papers
+
+docs: .venv/.base
+	$(BIN)/python docs/reference.py
 
 wheel: $(BIN)/python
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .

@@ -64,9 +64,10 @@ def sightings(records, effort=FULL_EFFORT, watcher=None):
 @numba.njit
 def exhaustive_cost(sums, fewest, bounds):
     least, step, centres = np.inf, 1 / segmentation.LEVELS, np.empty(3)
-    for centres[0] in np.arange(bounds[0, 0], bounds[1, 0] + step / 2, step):
-        for centres[1] in np.arange(max(bounds[0, 1], centres[0]), bounds[1, 1] + step / 2, step):
-            for centres[2] in np.arange(max(bounds[0, 2], centres[1]), bounds[1, 2] + step / 2, step):
+    for dark in np.arange(bounds[0, 0], bounds[1, 0] + step / 2, step):
+        for middle in np.arange(max(bounds[0, 1], dark), bounds[1, 1] + step / 2, step):
+            for bright in np.arange(max(bounds[0, 2], middle), bounds[1, 2] + step / 2, step):
+                centres[0], centres[1], centres[2] = dark, middle, bright
                 least = min(least, segmentation.davies_bouldin(centres, (sums, fewest)))
     return least
 
@@ -74,7 +75,7 @@ def exhaustive_cost(sums, fewest, bounds):
 def frogs():
     chips = [
         sighting.finding.stages["denoised"]
-        for frame in real_frames()[::2]
+        for frame in real_frames()[::4]
         for sighting in sightings(pings_of(pixels_of(frame), frame.range_m))
     ]
     searches = {

@@ -1,10 +1,11 @@
 """The core. It owns no socket, file or clock: records go in and messages come out."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from drivers.records import Side
+from drivers.records import Ping, Side
 from onboard.contacts.book import ContactBook
 from onboard.controls import Input, NameSource
 from onboard.detect.finding import Finding
@@ -56,6 +57,9 @@ class Detector:
         self.book = ContactBook()
 
     def feed(self, record: Input) -> list[Message]:
+        if isinstance(record, Ping):
+            # A ping waits for its tile, and by then the caller may have reused its buffer.
+            record = replace(record, samples=np.array(record.samples))
         events = self.spotter.feed(record)
         return enter(self.book, events) if events else []
 

@@ -16,8 +16,6 @@ from onboard.messages import Evidence
 _ANGLES = 45
 _HEIGHT_QUANTILE = 0.75
 _LEAST_SHADOW_CELLS = 6
-# A shadow that starts further than this behind its highlight has water under it, not more object.
-_LONGEST_DULL_TOP_M = 1.2
 _UNSEEN_WIDTH_M = 0.3
 _WIDEST_ROW = 1.35  # against the median row
 _LEAST_FILL = 0.9  # of its rectangle that a small footprint is taken to fill
@@ -109,18 +107,13 @@ def shadow_of(lit: np.ndarray, runs: np.ndarray, first_cell: float) -> tuple[flo
 
 
 @kernel
-def body_spans(lit: np.ndarray, runs: np.ndarray, longest_top: float, widest_row: float) -> np.ndarray:
-    """Row, near and far column of each row of the object: its highlight, and any dull top beyond."""
+def body_spans(lit: np.ndarray, widest_row: float) -> np.ndarray:
+    """Row, near and far column of each row of the object."""
     body, widths, count = np.empty((len(lit), 3)), np.empty((len(lit), 1), float32), 0
     for row in range(len(lit)):
         if lit[row, 1]:
-            is_topped = lit[row, 1] < runs[row, 0] < lit[row, 1] + longest_top
-            body[count, 0], body[count, 1], body[count, 2] = (
-                row,
-                lit[row, 0],
-                runs[row, 0] if is_topped else lit[row, 1],
-            )
-            widths[count, 0], count = body[count, 2] - body[count, 1], count + 1
+            body[count, 0], body[count, 1], body[count, 2] = row, lit[row, 0], lit[row, 1]
+            widths[count, 0], count = lit[row, 1] - lit[row, 0], count + 1
     # A row far wider than the rest has run into a ripple crest or a stone.
     widest = widest_row * quantile_of_rows(widths[:count], 0.5)[0]
     for index in range(count):
@@ -159,9 +152,7 @@ def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = 
     shadow_share, shadow_cells, shadow_end = shadow_of(lit, runs, first_cell)
     height_m = altitude_m * shadow_share if altitude_m and shadow_end else None
 
-    body = body_spans(
-        lit, runs, *((_LONGEST_DULL_TOP_M / cell_m, _WIDEST_ROW) if is_small else (math.inf, math.inf))
-    )
+    body = body_spans(lit, _WIDEST_ROW if is_small else math.inf)
     evidence: Evidence = "highlight" if not shadow_end else "both" if len(body) else "shadow"
     if not len(body):
         body = _unlit_body(finding, runs)

@@ -1,12 +1,14 @@
 """Stage 4 on one chip: scale, denoise, segment, and keep the parts that belong to one object."""
 
+import math
+
 import numpy as np
 from numpy import float32
 
 from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import clamp, random_state
-from onboard.detect.morphology import grow
+from onboard.detect.morphology import grow, row_spans
 from onboard.detect.nonlocal_means import BORDER, denoise_inside
 from onboard.detect.segmentation import HIGHLIGHT, SHADOW, segment_chip
 from onboard.detect.texture import robust_sigma
@@ -16,6 +18,9 @@ _LEAST_SIGMAS = 4.5
 _PEAK_SHARE = 0.8
 _BRIGHTEST_EXCESS = 1.6  # a glint must not push the rest of its object down into the seabed class
 _SHORTEST_RUN_SHARE = 0.35
+_SPECK_M2 = 0.025
+# A shadow that starts further than this behind its highlight has water under it, not more object.
+_LONGEST_DULL_TOP_M = 1.2
 _LOW_END_M = 2.0  # how far a hull may reach beyond its shadow
 
 
@@ -108,6 +113,16 @@ def trim_shadow(shadow: np.ndarray) -> tuple[int, int]:
     return top, bottom
 
 
+@kernel
+def add_dull_top(highlight: np.ndarray, shadow: np.ndarray, longest_top: float) -> None:
+    """In place: what lies between an object's lit face and its shadow is its top, however dull."""
+    lit, runs = row_spans(highlight), longest_runs(shadow, 1)
+    for row in range(len(lit)):
+        is_topped = 0 < lit[row, 1] < runs[row, 0] < lit[row, 1] + longest_top
+        for column in range(lit[row, 0], runs[row, 0] if is_topped else lit[row, 1]):
+            highlight[row, column] = not shadow[row, column]
+
+
 def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tuple[np.ndarray, np.ndarray]:
     """The highlight and shadow of the object at `seed`."""
     row, column = seed
@@ -120,6 +135,9 @@ def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tup
         # A clear shadow bounds its object along track; brightness beyond it is the seabed's own.
         slack = round(0.2 / cell_m)
         highlight[: max(top - slack, 0)] = highlight[bottom + slack :] = False
+        if np.count_nonzero(highlight) * cell_m**2 < _SPECK_M2:
+            highlight[:] = False
+    add_dull_top(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
     return highlight, shadow
 
 
@@ -137,4 +155,5 @@ def large_object(
         # What is bright beyond the shadow is seabed.
         starts = np.interp(np.arange(len(region)), rows, longest_runs(shadow, 1)[rows, 0])
         highlight &= np.arange(region.shape[1]) < starts[:, None] + slack * ~shadow.any(axis=1, keepdims=True)
-    return highlight & ~shadow, shadow
+    add_dull_top(highlight, shadow, math.inf)
+    return highlight, shadow

@@ -174,3 +174,15 @@ def test_a_picture_that_fades_with_range(survey, records):
         detected(replace(r, samples=r.samples * fade) if isinstance(r, PingBlock) else r for r in records),
         survey.truth(),
     )
+
+
+def test_a_caller_may_reuse_one_buffer_for_every_ping(records):
+    def through_one_buffer():
+        buffer = np.empty(600, np.uint16)
+        for record in in_arrival_order(records):
+            if isinstance(record, Ping):
+                buffer[:] = record.samples
+                record.samples = buffer
+            yield record
+
+    assert detected(through_one_buffer()) == detected(records) != []

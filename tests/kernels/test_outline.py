@@ -79,6 +79,14 @@ def test_a_ripple_trough_is_trimmed_from_a_shadow():
     assert_array_equal(shadow, CLASSES == 0)
 
 
+@pytest.mark.parametrize(("longest_top", "width"), [(5, 6), (4, 2)])
+def test_a_dull_top_joins_its_highlight_unless_it_is_too_long(longest_top, width):
+    highlight, expected = CLASSES == 2, CLASSES == 2
+    highlight[:, 12:] = expected[:, 10 + width :] = False
+    outline.add_dull_top(highlight, CLASSES == 0, longest_top)
+    assert_array_equal(highlight, expected)
+
+
 def test_a_chip_is_put_over_its_seabed_and_scaled():
     ratio, seabed, contrast = np.float32([0.2, 1, 2.2])[CLASSES], noise(30, 50), np.ones((30, 50), np.float32)
     amplitudes, contrast[0] = 1.1 * ratio * np.exp(seabed), 0

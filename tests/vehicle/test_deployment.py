@@ -64,3 +64,12 @@ def test_an_offline_install_runs_the_demo_and_an_upgrade_keeps_config_and_data(t
     run(tmp_path / "usr/local/bin/sidewatch", "simulate", "--length", "20")
     run(tmp_path / "usr/local/bin/sidewatch", "replay", "simulated.xtf", "--out", "out")
     assert (tmp_path / "out/report/views.js").exists()
+
+
+@pytest.mark.packaging
+def test_an_install_from_a_git_url_runs_the_demo(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
+    subprocess.run([tmp_path / "bin/pip", "install", "--quiet", f"git+{CHECKOUT.as_uri()}"], check=True)
+    environment = os.environ | {"SIDEWATCH_CACHE": str(tmp_path / "cache")}
+    printed = subprocess.check_output([tmp_path / "bin/sidewatch", "demo"], env=environment, cwd=tmp_path)
+    assert b"Found 8 of 8" in printed
