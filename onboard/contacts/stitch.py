@@ -12,8 +12,8 @@ _TOUCHING_M = 0.4
 _LARGE_REACH_M = 2.0
 _SMALL_MEMORY_M, _LARGE_MEMORY_M = 15.0, 200.0
 _CONFIDENT = 0.5
-# Unless a large anomaly is this sure, a surer small object inside it stays a contact of its own.
-_SUREST_LARGE = 0.72
+# A doubtful, sprawling anomaly may be a reef, so a surer object inside it stays a contact of its own.
+_SUREST_LARGE, _SPRAWLING_M = 0.72, 10.0
 
 
 @dataclass(slots=True)
@@ -45,7 +45,7 @@ def _covers(large: Piece, small: Piece) -> bool:
     chip, spans = large.finding.chip, large.finding.spans
     if spans is None or large.score < _CONFIDENT:
         return False
-    if large.score < _SUREST_LARGE and small.score > large.score:
+    if large.score < min(_SUREST_LARGE, small.score) and large.shape.length_m > _SPRAWLING_M:
         return False
     start_m, stop_m = small.shape.along_span_m
     first = math.floor((start_m - _LARGE_REACH_M - chip.along_m) / chip.cell_m)

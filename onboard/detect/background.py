@@ -19,21 +19,23 @@ class Background:
         self, image: np.ndarray, is_background: np.ndarray, rows: range, landmark_count: int, seed: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Sparsity and diffusion coordinates of the patch at each cell of these rows."""
-        features = patch_features(
-            image,
-            PATCH_ROWS,
-            PATCH_COLUMNS,
-            rows.start - PATCH_ROWS // 2,
-            rows.stop - PATCH_ROWS // 2,
-            rows.step,
-            PATCH_LEAD,
-        )
+        sparsity, coordinates = self.embed(self.renew(image, is_background, rows, landmark_count, seed))
+        shape = (len(rows), image.shape[1])
+        return sparsity.reshape(shape), coordinates.reshape(-1, *shape)
+
+    def renew(
+        self, image: np.ndarray, is_background: np.ndarray, rows: range, landmark_count: int, seed: int
+    ) -> np.ndarray:
+        """Replace the oldest landmarks with patches of these rows. Returns all of those patches."""
+        first, last = rows.start - PATCH_ROWS // 2, rows.stop - PATCH_ROWS // 2
+        features = patch_features(image, PATCH_ROWS, PATCH_COLUMNS, first, last, rows.step, PATCH_LEAD)
         kept = self._landmarks[: round(landmark_count * (1 - self._renewed_share))]
         landmarks = self._landmarks = np.empty((landmark_count, len(features)), np.float32)
         landmarks[landmark_count - len(kept) :] = kept
         is_allowed = is_background[rows.start : rows.stop : rows.step].ravel()
         draw_landmarks(features, is_allowed, random_state(seed), landmarks[: landmark_count - len(kept)])
-        width, _, vectors = diffusion_map(landmarks, self._iterations)
-        sparsity, coordinates = extend(features, landmarks, width, vectors)
-        shape = (len(rows), image.shape[1])
-        return sparsity.reshape(shape), coordinates.reshape(-1, *shape)
+        return features
+
+    def embed(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        width, _, vectors = diffusion_map(self._landmarks, self._iterations)
+        return extend(features, self._landmarks, width, vectors)

@@ -1,5 +1,6 @@
 """Runs every stage on each tile of one side, cheapest first."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from onboard.detect.verifier import Verifier
 from onboard.swath.tile import Tile
 
 _WEAKEST_REGION_LOGIT = -1.0
+_LIT_RATIO, _FEWEST_LIT_CELLS, _LIT_SLOPE = 1.4, 14, 4.0
 _TURN_PENALTY = 1.5  # in a turn the inner swath folds over itself and smears speckle into streaks
 _SHADOW_ONLY_SHARE = 0.7  # of the score above one half
 _NEAR_ROWS_M, _NEAR_BEFORE_M = 0.5, 0.6
@@ -50,14 +52,12 @@ class Pipeline:
         candidates, coarse = self.candidates(tile, effort)
         self.roughness = candidates.roughness
         penalty = _TURN_PENALTY * is_turning
-        findings = [
-            _outline_region(coarse, region, score_of(region.logit - penalty), effort.chips > 0, tile.number)
-            for region in coarse.regions()
-            if region.logit > _WEAKEST_REGION_LOGIT and score_of(region.logit - penalty) >= method.min_score
-        ]
-        logits = (
-            verified_logits(candidates, method.verifier) if method.verifier else candidates.logits
-        ).tolist()
+        findings = []
+        for region in coarse.regions():
+            if region.logit > _WEAKEST_REGION_LOGIT and score_of(region.logit - penalty) >= method.min_score:
+                finding = _outline_region(coarse, region, penalty, effort.chips > 0, tile.number)
+                findings += [finding] if finding.score >= method.min_score else []
+        logits = verified_logits(candidates, method.verifier) if method.verifier else candidates.logits
         penalty += self._crowding.bar(tile.start_m, tile.columns * tile.cell_m, logits)
         for rank, index in enumerate(sorted(range(len(logits)), key=logits.__getitem__, reverse=True)):
             score = score_of(logits[index] - penalty)
@@ -97,16 +97,21 @@ class Pipeline:
 
 
 def _outline_region(
-    coarse: CoarseLevel, region: Region, score: float, is_denoised: bool, seed: int
+    coarse: CoarseLevel, region: Region, penalty: float, is_denoised: bool, seed: int
 ) -> Finding:
     chip, mask, is_bright, altitude_m = coarse.chip(region)
     smooth, classes = three_classes(chip.ratio, mask, is_denoised, seed)
     spans = row_spans(mask)
     row = len(mask) // 2
+    highlight, shadow = large_object(classes, mask, is_bright, chip.cell_m)
+    # A dive or a roll darkens as much seabed as a wreck does, but lights nothing in front of it.
+    lit_cells = np.count_nonzero(highlight & (chip.ratio > _LIT_RATIO))
+    logit = min(region.logit, _LIT_SLOPE * math.log((lit_cells + 1) / _FEWEST_LIT_CELLS))
     return Finding(
-        score,
+        score_of(logit - penalty),
         chip,
-        *large_object(classes, mask, is_bright, chip.cell_m),
+        highlight,
+        shadow,
         seed=(row, int(spans[row].mean())),
         altitude_m=altitude_m,
         spans=spans,

@@ -39,7 +39,7 @@ _PROFILE_RATE, _SHADOWED_PROFILE_RATE = float32(0.3), float32(0.02)
 _NADIR_CELLS = 5  # the bands here waver, and their brightness is no evidence
 _ALTITUDE_CHANGE = 0.2  # beyond this share, the range profile is another
 _CROWD_RADIUS = 3
-_JOINED_CROWD, _SEED_CROWD = 0.14, 0.36
+_JOINED_CROWD, _SEED_CROWD = 0.25, 0.36
 _SHADOW_CELL_WORTH = 3.0
 _SHORTEST_CELLS = 12
 _BRIGHT_RATIO, _DECK_RATIO = 1.4, 1.22
@@ -87,14 +87,11 @@ def ordinary_cells(kinds: np.ndarray, first_row: int, rows: int) -> np.ndarray:
 
 
 @kernel
-def mark_odd_cells(
-    standard: np.ndarray, contrast: np.ndarray, sparsity: np.ndarray, bottom: np.ndarray, kinds: np.ndarray
-) -> None:
-    """Cells that stand out from the remembered seabed, in a patch that its landmarks do not explain."""
+def mark_odd_cells(standard: np.ndarray, contrast: np.ndarray, bottom: np.ndarray, kinds: np.ndarray) -> None:
+    """Cells that stand out from the remembered seabed."""
     for row in range(len(kinds)):
         for column in range(kinds.shape[1]):
             is_odd = (abs(standard[row, column]) > _ODD_SIGMAS) & (abs(contrast[row, column]) > _ODD_CONTRAST)
-            is_odd &= sparsity[row, column] > _ODD_SPARSITY
             is_past_nadir = column > bottom[row] + _NADIR_CELLS or bottom[row] == 0
             kinds[row, column] = is_odd * (ODD + (contrast[row, column] > 0 and is_past_nadir))
 
@@ -178,9 +175,13 @@ class CoarseLevel:
         if self._sigmas is None:
             self._sigmas = np.maximum(local_median(seen, 0, 3)[0], _SMOOTHEST)
         standard, is_plain = in_remembered_sigmas(contrast, seen[0], self._sigmas)
-        sparsity, _ = self._background.score(standard, is_plain, range(len(level)), _LANDMARKS, tile.number)
+        patches = self._background.renew(standard, is_plain, range(len(level)), _LANDMARKS, tile.number)
         kinds = np.empty(level.shape, np.uint8)
-        mark_odd_cells(standard, contrast, sparsity, bottom, kinds)
+        mark_odd_cells(standard, contrast, bottom, kinds)
+        if len(odd := kinds.ravel().nonzero()[0]):
+            # A cell stays odd only in a patch that the landmarks do not explain.
+            sparsity, _ = self._background.embed(patches.take(odd, axis=1))
+            kinds.put(odd[sparsity <= _ODD_SPARSITY], ORDINARY)
         altitude = float(bottom[-1])
         is_outdated = abs(altitude - self._altitude) > _ALTITUDE_CHANGE * max(self._altitude, _NADIR_CELLS)
         self._altitude += float(_PROFILE_RATE) * (altitude - self._altitude)
@@ -202,6 +203,8 @@ class CoarseLevel:
         recent = max(self._fresh - 2 * _CROWD_RADIUS, 0)
         kinds, standard = self._kinds[: self._rows], self._standard[: self._rows]
         if np.count_nonzero(kinds[recent:]) < _SEED_CROWD * (2 * _CROWD_RADIUS + 1) ** 2:
+            return []
+        if _crowd(kinds[max(recent - _CROWD_RADIUS, 0) :]).max() <= _SEED_CROWD:
             return []
         # Most crowds are small, so the whole history is gone through only for one that reaches back.
         crowd, first = np.zeros(kinds.shape, float32), max(recent - _CONTEXT_ROWS, 0)

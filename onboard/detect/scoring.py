@@ -3,42 +3,43 @@
 import math
 from collections import deque
 
-import numpy as np
-
 from onboard.detect.search import Candidates
 from onboard.detect.verifier import Verifier, cut_chips
 
 # Scores spread over 0 to 1 more usefully than probabilities would.
 _LOGIT_SCALE = 2.0
 # Candidates with less evidence than this are not worth the network's time.
-WORTH_VERIFYING = -5.0
+WORTH_VERIFYING = -4.5
 _UNVERIFIED_LOGIT = -7.0
 NETWORK_WEIGHT, _EVIDENCE_WEIGHT = 0.75, 0.5
 # The network has not seen every kind of object. Evidence this strong is reported whatever it says.
 _BEYOND_VETO = 3.0
 _BEYOND_VETO_SLOPE = 0.15
 _CROWD_SPAN_M = 60.0
-_CROWD_ALLOWANCE = 14  # in that span, for each 30 m of range
+_CROWD_ALLOWANCE = 20  # in that span, for each 30 m of range
+_FEWEST_PASSING = 3
 
 
 def score_of(logit: float) -> float:
     return 0.5 + 0.5 * math.tanh(logit / _LOGIT_SCALE / 2)
 
 
-def blended(network_logits: np.ndarray, plain_logits: np.ndarray) -> np.ndarray:
+def blended(network_logit: float, plain_logit: float) -> float:
     """The network and the pipeline's evidence err differently, so together they beat either."""
-    return NETWORK_WEIGHT * network_logits + _EVIDENCE_WEIGHT * plain_logits
-
-
-def verified_logits(candidates: Candidates, verifier: Verifier) -> np.ndarray:
-    plain = candidates.logits
-    network = np.full(len(plain), _UNVERIFIED_LOGIT, np.float32)
-    if (is_chosen := plain > WORTH_VERIFYING).any():
-        network[is_chosen] = verifier.logits(cut_chips(candidates.maps.standard, candidates.cells[is_chosen]))
-    logits = blended(network, plain)
-    return np.where(
-        plain > _BEYOND_VETO, np.maximum(logits, _BEYOND_VETO_SLOPE * (plain - _BEYOND_VETO)), logits
+    logit = NETWORK_WEIGHT * network_logit + _EVIDENCE_WEIGHT * plain_logit
+    return (
+        max(logit, _BEYOND_VETO_SLOPE * (plain_logit - _BEYOND_VETO)) if plain_logit > _BEYOND_VETO else logit
     )
+
+
+def verified_logits(candidates: Candidates, verifier: Verifier) -> list[float]:
+    chosen = [index for index, logit in enumerate(candidates.logits) if logit > WORTH_VERIFYING]
+    chips = cut_chips(candidates.maps.standard, candidates.cells.take(chosen, axis=0))
+    verdicts = dict(zip(chosen, verifier.logits(chips).tolist(), strict=True))
+    return [
+        blended(verdicts.get(index, _UNVERIFIED_LOGIT), logit)
+        for index, logit in enumerate(candidates.logits)
+    ]
 
 
 class Crowding:
@@ -48,11 +49,12 @@ class Crowding:
         self._recent: deque[tuple[float, float]] = deque()
 
     def bar(self, along_m: float, range_m: float, logits: list[float]) -> float:
-        """The logit to subtract: that of the first recent candidate beyond the allowance."""
+        """The logit to subtract. The further a crowd exceeds its allowance, the fewer of it pass."""
         self._recent.extend((along_m, logit) for logit in logits if logit > 0)
         while self._recent and self._recent[0][0] < along_m - _CROWD_SPAN_M:
             self._recent.popleft()
         allowance = round(_CROWD_ALLOWANCE * max(range_m / 30, 1))
         if len(self._recent) <= allowance:
             return 0.0
-        return sorted(logit for _, logit in self._recent)[-allowance - 1]
+        passing = max(2 * allowance - len(self._recent), _FEWEST_PASSING)
+        return sorted(logit for _, logit in self._recent)[-passing - 1]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from operator import mul
 
 import numpy as np
 from numpy import float32
@@ -53,7 +54,7 @@ class Candidates:
     maps: Maps
     cells: np.ndarray  # row, column and shadow's end, on the 24 cm grid
     evidence: np.ndarray
-    logits: np.ndarray  # from the evidence alone, with nothing trained
+    logits: list[float]  # from the evidence alone, with nothing trained
     roughness: float  # the seabed's sigma, in log amplitude
 
 
@@ -76,7 +77,7 @@ def pool(truth: np.ndarray, standard: np.ndarray) -> tuple[np.ndarray, np.ndarra
 class Search:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._weights = np.array([getattr(recipe, name) for name in EVIDENCE], np.float32)
+        self._weights = [getattr(recipe, name) for name in EVIDENCE]
         self._background = Background(_RENEWED_LANDMARKS, EIGENVECTOR_ITERATIONS)
 
     def run(self, tile: Tile, is_ordinary: np.ndarray, effort: Effort) -> Candidates:
@@ -110,5 +111,7 @@ class Search:
         most = math.ceil(effort.candidates * max(tile.columns / _COLUMNS_IN_30_M, 0.7))
         cells = pick(scores, smoothed, tile.core_start // 2, tile.core_stop // 2, recipe.saliency_floor, most)
         evidence = gather_evidence(maps, sigmas, tile.columns // 2, cells)
-        logits = evidence @ self._weights + recipe.bias
-        return Candidates(maps, cells, evidence, logits, float(sigmas.sum()) / sigmas.size)
+        logits = [sum(map(mul, row, self._weights), recipe.bias) for row in evidence.tolist()]
+        return Candidates(
+            maps, cells, evidence, logits, sum(sigmas[len(sigmas) // 2].tolist()) / sigmas.shape[1]
+        )

@@ -128,7 +128,7 @@ def test_the_acoustic_encoding(change, records):
     data = encode_contact(contact)
     assert len(data) == 24
     for key, value in decode_contact(data).items():
-        is_size = key in ("length_m", "width_m", "height_m", "uncertainty_m")
+        is_size = key in ("length_m", "width_m", "height_m", "uncertainty_m") and value is not None
         assert value == pytest.approx(
             contact[key],
             abs={"score": 1e-3, "orientation_deg": 0.5}.get(key, 1e-7),

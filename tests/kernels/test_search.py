@@ -179,8 +179,8 @@ def test_coarse_cells():
     assert_array_equal(is_plain, np.abs(standard) < 3.2)
 
     kinds = np.empty(IMAGE.shape, np.uint8)
-    pyramid.mark_odd_cells(standard, IMAGE, 3 * OTHER, np.full(40, 10, np.float32), kinds)
-    assert_array_equal(kinds, (~is_plain & (3 * OTHER > 2)) * (1 + ((IMAGE > 0) & (np.arange(64) > 15))))
+    pyramid.mark_odd_cells(standard, IMAGE, np.full(40, 10, np.float32), kinds)
+    assert_array_equal(kinds, ~is_plain * (1 + ((IMAGE > 0) & (np.arange(64) > 15))))
     assert_array_equal(pyramid.ordinary_cells(kinds, 1, 81)[1:], np.kron(kinds == 0, np.ones((2, 2))))
 
 

@@ -13,7 +13,6 @@ from onboard.desk.learning.frames import Box, Frame, pixels_of
 from onboard.desk.learning.synthetic import PixelBox, paste_object
 from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.pipeline import Method, Pipeline
-from onboard.detect.scoring import WORTH_VERIFYING
 from onboard.detect.search import Recipe
 from onboard.detect.verifier import CHIP_COLUMNS, CHIP_ROWS, cut_chips
 from onboard.swath.still import picture_tiles
@@ -27,7 +26,7 @@ _PASTE_SPACING_M = 5.5
 _NADIR_SHARE = 0.2
 _NEAR_BOX_M = 0.5
 _CLEAR_OF_BOX_M = 1.5
-_FAINTEST_PASTED_LOGIT = -4.2
+_FAINTEST_LOGIT, _FAINTEST_PASTED_LOGIT = -5.0, -4.2
 # In a partly labelled survey only candidates this faint are surely seabed.
 _SURELY_SEABED_LOGIT = -2.2
 _WEAK_CLUTTER_LOGIT, _WEAK_CLUTTER_SHARE = -3.0, 0.5
@@ -197,10 +196,10 @@ def _examples(
     for tile in picture_tiles(degrade.as_counts(strip.pixels), strip.pixel_m * strip.pixels.shape[1]):
         origin_m = tile.start_m if origin_m is None else origin_m
         found, _ = pipeline.candidates(tile, LADDER[FULL_EFFORT])
-        kinds = np.full(len(found.cells), UNKNOWN, np.int8)
+        logits, kinds = np.array(found.logits, np.float32), np.full(len(found.cells), UNKNOWN, np.int8)
         taken: set[int] = set()
-        for index in np.argsort(-found.logits):
-            logit = found.logits[index]
+        for index in np.argsort(-logits):
+            logit = logits[index]
             along_m, slant_m = (found.cells[index, :2] + 0.5) * 2 * tile.cell_m + (tile.start_m - origin_m, 0)
             outside_m = np.max(
                 [
@@ -220,18 +219,18 @@ def _examples(
                     < (tile.core_stop - tile.core_start + 8) * tile.cell_m
                 )
                 is_seen = logit > (
-                    _FAINTEST_PASTED_LOGIT if kind in (PASTED_OBJECT, PASTED_STONE) else WORTH_VERIFYING
+                    _FAINTEST_PASTED_LOGIT if kind in (PASTED_OBJECT, PASTED_STONE) else _FAINTEST_LOGIT
                 )
                 if outside_m[box] < _NEAR_BOX_M and box not in taken and is_core and is_seen:
                     kinds[index] = kind
                     taken.add(box)
-            elif logit > WORTH_VERIFYING and (is_fully_labelled or logit < _SURELY_SEABED_LOGIT):
+            elif logit > _FAINTEST_LOGIT and (is_fully_labelled or logit < _SURELY_SEABED_LOGIT):
                 is_thinned = clutter_kind == CLUTTER and logit < _WEAK_CLUTTER_LOGIT
                 if not is_thinned or random.random() < _WEAK_CLUTTER_SHARE:
                     kinds[index] = clutter_kind
         kept = kinds != UNKNOWN
         chips = np.rint(cut_chips(found.maps.standard, found.cells[kept]) * CHIP_LEVELS).astype(np.int8)
-        yield Examples(chips, found.logits[kept], kinds[kept])
+        yield Examples(chips, logits[kept], kinds[kept])
 
 
 def examples_of(frame: Frame, strips: int, views: int, seed: int) -> Examples:

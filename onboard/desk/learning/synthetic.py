@@ -12,6 +12,8 @@ from onboard.desk.learning.degrade import smooth_noise
 _SHAPES: tuple[Shape, ...] = ("box", "cylinder", "cylinder", "cylinder", "dome", "cone", "ring")
 _LONGEST_SHADOW_M = 8.0
 _STONE_M = 0.55
+_FLOATING_SHARE, _FLOATING_AT_NADIR = 0.04, 0.3
+_NADIR_RATIO = 1.25  # of slant range to altitude
 PixelBox = tuple[int, int, int, int]  # top, bottom, left, right
 
 
@@ -116,6 +118,14 @@ def paste_object(
 ) -> tuple[PixelBox, bool] | None:
     """In place, with nadir at the left. Returns its box, and whether a stone could look the same."""
     echo, ground, left = _render(_random_parts(random), slant_m, max(altitude_m, 2.0), pixel_m)
+    if random.random() < (_FLOATING_AT_NADIR if slant_m < _NADIR_RATIO * altitude_m else _FLOATING_SHARE):
+        # Off the seabed, an object echoes before its shadow begins, and at nadir before the seabed does.
+        lead = min(round(random.uniform(0.4, 1.7) / pixel_m), left // 2)
+        echo, ground = (
+            np.pad(echo, ((0, 0), (0, lead))),
+            np.pad(ground, ((0, 0), (lead, 0)), constant_values=1),
+        )
+        left -= lead
     top = row - len(echo) // 2
     if top < 0 or top + len(echo) > len(side) or left + 12 > side.shape[1] or not echo.any():
         return None

@@ -61,6 +61,8 @@ def train(
     counted = sum(frame.is_fully_labelled for frame in frames)
     plain = np.flatnonzero(examples.kinds == PLAIN_CLUTTER)
     if counted >= _FEWEST_CALIBRATION_FRAMES and len(plain) > _CALIBRATION_RATE * counted:
-        logits = blended(network.predict(fitted, examples, plain), examples.plain_logits[plain])
-        weights["output"][-1] -= np.sort(logits)[::-1][int(_CALIBRATION_RATE * counted)] / NETWORK_WEIGHT
+        logits = map(blended, network.predict(fitted, examples, plain), examples.plain_logits[plain])
+        weights["output"][-1] -= (
+            sorted(logits, reverse=True)[int(_CALIBRATION_RATE * counted)] / NETWORK_WEIGHT
+        )
     return weights
