@@ -24,8 +24,11 @@ def range_misstated(factor):
     )
 
 
-def contrast_halved(frame, pixels, _):
-    return frame, degrade.as_counts(degrade.with_faded_objects(pixels, frame.boxes, 0.5))
+def contrast_halved(refill):
+    def spoil(frame, pixels, _):
+        return frame, degrade.as_counts(degrade.with_faded_objects(pixels, frame.boxes, 0.5, refill))
+
+    return spoil
 
 
 def roll_banding(pixels, random):
@@ -54,7 +57,8 @@ TRAINED_FOR = {
     "range stated as 0.7x": range_misstated(0.7),
     "range stated as 1.4x": range_misstated(1.4),
     "half resolution": on_image(lambda image: image.reduce(2)),
-    "object contrast halved": contrast_halved,
+    "object contrast halved": contrast_halved(0),
+    "the same, with seabed texture restored": contrast_halved(1),
     "speckle of 30%": on_pixels(lambda pixels, random: degrade.with_speckle(pixels, 0.3, 1, random)),
     "roll banding of 25%": on_pixels(roll_banding),
     "gamma 0.6": on_pixels(lambda pixels, _: degrade.with_gamma(pixels, 0.6)),

@@ -1,6 +1,7 @@
 """The command line. Each command's module loads only when it is run, so that --help is instant."""
 
 import argparse
+import io
 import math
 import os
 import sys
@@ -211,6 +212,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     # numpy's BLAS would start a thread on every core, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale
     from drivers.records import InputError
     from onboard.desk.text import printable
 

@@ -1,6 +1,7 @@
 """The configuration file: its tables, and errors that name the key and the fix."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from onboard.topics import DEFAULT_ENDPOINT
 
 Driver = Literal["omniscan450", "edgetech", "imagenex872", "deepvision", "zeromq"]
 _LARGEST_FILE_BYTES = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class SonarConfig(Section, frozen=True):
@@ -204,22 +206,33 @@ def _explain(error: msgspec.ValidationError) -> str:
 
 def config_of(tables: dict[str, Any]) -> Config:
     try:
-        return msgspec.convert(tables, Config)
+        return msgspec.convert(tables, Config, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(_explain(error)) from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """A small text file, as any editor saves it."""
+    with path.open("rb") as file:
+        content = file.read(_LARGEST_FILE_BYTES + 1)
+    if len(content) > _LARGEST_FILE_BYTES:
+        raise InputError(f"{path}: not a text file of at most 1 MB")
+    if (text := from_bytes(content, threshold=1.0, cp_isolation=_ENCODINGS).best()) is None:
+        raise InputError(f"{path}: not a text file; save it as UTF-8")
+    return str(text).splitlines()
 
 
 def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
     try:
-        with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE_BYTES + 1)
-        text = from_bytes(content).best() if len(content) <= _LARGEST_FILE_BYTES else None
-        if text is None:
-            raise InputError("not a text file of at most 1 MB")
-        return config_of(tomllib.loads("\n".join(str(text).splitlines())))
+        lines = read_lines(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    try:
+        return config_of(tomllib.loads("\n".join(lines)))
     except (tomllib.TOMLDecodeError, InputError) as error:
-        raise InputError(f"{path}: {error}") from error
+        # Quoting the line shows up characters that an editor hides.
+        found = re.search(r"\(at line (\d+)", str(error))
+        quoted = f": {lines[int(found[1]) - 1][:80]!r}" if found else ""
+        raise InputError(f"{path}: {error}{quoted}") from error

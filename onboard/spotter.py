@@ -153,7 +153,7 @@ class Spotter:
             return None
         piece, absorbed = stitched
         keys = [self._key(side, number) for number in absorbed]
-        return Sighting(self._look(side, layout, piece, altitude_m), keys, piece.finding, piece.shape)
+        return Sighting(self._look(side, layout, piece, altitude_m), keys, piece.portrait, piece.shape)
 
     def _key(self, side: Side, number: int) -> str:
         return f"{self._track}/{side}/{number}"

@@ -22,6 +22,7 @@ class Piece:
     score: float
     finding: Finding
     shape: Shape
+    portrait: Finding  # the fullest view so far; a large object's latest finding may be only its tail
 
     @property
     def is_large(self) -> bool:
@@ -103,7 +104,7 @@ class Stitcher:
     def add(self, finding: Finding, shape: Shape) -> tuple[Piece, list[int]] | None:
         """The piece that this finding makes or improves, and the numbers of those it absorbs."""
         self._count += 1
-        new = Piece(self._count, finding.score, finding, shape)
+        new = Piece(self._count, finding.score, finding, shape, finding)
         memory_m = _LARGE_MEMORY_M if new.is_large else _SMALL_MEMORY_M
         self._pieces = [
             piece for piece in self._pieces if piece.shape.along_span_m[1] > shape.along_m - _LARGE_MEMORY_M
@@ -132,6 +133,9 @@ class Stitcher:
                 # A large finding holds all of its region that is still remembered.
                 is_partial = _starts_earlier(piece, new) if new.is_large else new.is_cut_short()
                 new.shape = _extended(new.shape, piece.shape) if is_partial else new.shape
+        if new.is_large:
+            views = (piece.portrait for piece in (new, *same) if piece.is_large)
+            new.portrait = max(views, key=lambda view: np.count_nonzero(view.highlight))
         new.score = max(piece.score for piece in (new, *same))
         new.number = min(
             (piece.number for piece in same if piece.is_large == new.is_large), default=new.number

@@ -18,6 +18,7 @@ from onboard.swath.tile import Tile
 
 _WEAKEST_REGION_LOGIT = -1.0
 _LIT_RATIO, _FEWEST_LIT_CELLS, _LIT_SLOPE = 1.4, 14, 4.0
+_LONGEST_UNLIT_M = 8.0
 _TURN_PENALTY = 1.5  # in a turn the inner swath folds over itself and smears speckle into streaks
 _SHADOW_ONLY_SHARE = 0.7  # of the score above one half
 _NEAR_ROWS_M, _NEAR_BEFORE_M = 0.5, 0.6
@@ -101,6 +102,10 @@ def _outline_region(
 ) -> Finding:
     chip, mask, is_bright, altitude_m = coarse.chip(region)
     smooth, classes = three_classes(chip.ratio, mask, is_denoised, seed)
+    # Dark ground can join a reef to a wreck. What lies before a long unlit stretch is another object.
+    lit_rows = np.flatnonzero((mask & (chip.ratio > _LIT_RATIO)).any(axis=1))
+    for before in np.flatnonzero(np.diff(lit_rows) * chip.cell_m > _LONGEST_UNLIT_M)[-1:]:
+        mask[: lit_rows[before + 1] - 1] = False
     spans = row_spans(mask)
     row = len(mask) // 2
     highlight, shadow = large_object(classes, mask, is_bright, chip.cell_m)

@@ -15,7 +15,7 @@ SHADOW_SIGMAS = -2.0
 _BOXES = ((0, 1, 2), (1, 1, 2), (0, 3, 3), (1, 3, 4))
 _BLANK_COLUMNS = 16
 _LIT_CELLS_TO_END = 3
-_TALLEST_AT_NADIR = 6
+_TALLEST_AT_NADIR = 8
 
 
 @kernel

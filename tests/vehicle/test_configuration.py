@@ -42,6 +42,12 @@ def test_a_file_as_editors_save_it(encoding, tmp_path):
     assert load_config(tmp_path / "vehicle.toml").sonar.range_m == 30
 
 
+def test_utf_8_is_not_mistaken_for_another_encoding(tmp_path):
+    name = "\u7ff0\u7a97\u7f34\u5fff" * 4
+    (tmp_path / "vehicle.toml").write_text(f'[storage]\ndirectory = "{name}"', "utf-8")
+    assert load_config(tmp_path / "vehicle.toml").storage.directory == name
+
+
 def test_doctor_tells_a_link_that_opens_from_one_that_does_not(tmp_path):
     config = tmp_path / "vehicle.toml"
     with contextlib.closing(Player("omniscan450")) as player:

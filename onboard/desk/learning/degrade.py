@@ -54,10 +54,11 @@ def with_gamma(pixels: np.ndarray, gamma: float) -> np.ndarray:
     return 255 * (np.maximum(pixels, 0) / 255) ** np.float32(gamma)
 
 
-def with_faded_objects(
-    pixels: np.ndarray, boxes: Iterable[Box], share: float, random: np.random.Generator | None = None
-) -> np.ndarray:
-    """Scale each box's departure from the seabed beside it, leaving no seam."""
+def with_faded_objects(pixels: np.ndarray, boxes: Iterable[Box], share: float, refill: float) -> np.ndarray:
+    """Scale each box's departure from the seabed beside it.
+
+    That fades the texture too. A `refill` of 1 adds real seabed until its variance is as before.
+    """
     rows, columns = pixels.shape
     out = pixels.copy()
     for box in boxes:
@@ -73,14 +74,10 @@ def with_faded_objects(
         inside = pixels[top:bottom, left:right]
         if not around.size or not inside.size:
             continue
-        # Real seabed fills in for what is faded out, so the texture keeps its variance.
-        donor = np.resize(
-            around[:: -1 if random and random.random() < 0.5 else 1],
-            (max(len(around), len(inside)), around.shape[1]),
-        )[: len(inside)]
+        donor = np.resize(around, inside.shape)
         level = box_mean(np.median(around, axis=0, keepdims=True).astype(np.float32), 0, 2)
         out[top:bottom, left:right] = (
-            level + share * (inside - level) + np.sqrt(1 - share**2) * (donor - level)
+            level + share * (inside - level) + refill * np.sqrt(1 - share**2) * (donor - level)
         )
     return np.maximum(out, 0)
 

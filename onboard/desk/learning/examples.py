@@ -142,8 +142,8 @@ def _alter(strip: Strip, random: np.random.Generator) -> Strip:
     """Another sonar's view: scale, blur, contrast, texture, speckle, roll and amplitude law."""
     pixels, chance = strip.pixels, random.random
     rows, columns = pixels.shape
-    if chance() < 0.35:
-        real = [
+    if chance() < 0.5:
+        objects = [
             Box(
                 (box[2] + box[3]) / 2 / columns,
                 (box[0] + box[1]) / 2 / rows,
@@ -153,7 +153,9 @@ def _alter(strip: Strip, random: np.random.Generator) -> Strip:
             for box, kind in strip.boxes
             if kind == REAL_OBJECT and box[0] >= 0 and box[1] < rows
         ]
-        pixels = degrade.with_faded_objects(pixels, real, random.uniform(0.45, 0.9), random)
+        pixels = degrade.with_faded_objects(
+            pixels, objects, random.uniform(0.4, 0.85), random.uniform(0.3, 1)
+        )
     if chance() < 0.3:
         pixels = degrade.with_speckle(
             pixels, random.uniform(0.05, 0.25), random.uniform(0.12, 0.5) / strip.pixel_m, random
@@ -184,7 +186,7 @@ def _alter(strip: Strip, random: np.random.Generator) -> Strip:
         for box, kind in strip.boxes
     ]
     pixels = degrade.resized(np.ascontiguousarray(pixels[:, left:]), int(rows * stretch), columns - left)
-    return Strip(pixels, strip.pixel_m * math.exp(random.uniform(-0.5, 0.42)), boxes)
+    return Strip(pixels, strip.pixel_m * math.exp(random.uniform(-0.62, 0.42)), boxes)
 
 
 def _examples(

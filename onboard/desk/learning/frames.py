@@ -8,14 +8,13 @@ from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from charset_normalizer import from_bytes
 
 from drivers.records import InputError, Side
 from drivers.sonar import picture
+from onboard.config import read_lines
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff"}
 _SMALLEST_BOX = 4 / 1024
-_LARGEST_LABEL_BYTES = 1 << 20
 
 
 class Box(NamedTuple):
@@ -62,13 +61,8 @@ def pixels_of(frame: Frame) -> np.ndarray:
 
 
 def read_boxes(path: Path) -> tuple[Box, ...]:
-    if path.stat().st_size > _LARGEST_LABEL_BYTES:
-        raise InputError(f"{path}: a label file may hold at most {_LARGEST_LABEL_BYTES} bytes")
-    text = from_bytes(path.read_bytes()).best()
-    if text is None:
-        raise InputError(f"{path}: not a text file")
     boxes = []
-    for number, line in enumerate(str(text).splitlines(), 1):
+    for number, line in enumerate(read_lines(path), 1):
         fields = line.partition("#")[0].split()
         if not fields:
             continue
