@@ -6,24 +6,22 @@ import re
 import numba
 
 from benchmarks.timing import show
-from onboard.compiled import images, matmul, medians
+from onboard.compiled import images
 from onboard.detect import diffusion, neutrosophic, nonlocal_means, shadow, texture, verifier
 from onboard.swath import gain, resample
 from onboard.warm_up import warm_up
 
+# Each with the kernels that it calls.
 HOT = (
     resample.resample,
     gain.take_logarithm,
     gain.remove_profiles,
-    medians.quantile_of_rows,
     images.box_mean,
     texture.softened,
     neutrosophic.enhance,
     shadow.shadow_behind,
-    matmul.multiply_windows,
     diffusion.extend,
-    verifier.convolve,
-    nonlocal_means.patch_distances,
+    verifier.run_network,
     nonlocal_means.non_local_means,
 )
 _AVX = r"\bv(add|sub|mul|min|max|fn?m(add|sub)\d+)ps\b.*[yz]mm"

@@ -27,6 +27,8 @@ class Device:
     clock_wrap_s: ClassVar[float | None] = None
     # A sonar that cannot is run in short bursts instead, when it must stay cool.
     can_ping_slowly: ClassVar[bool] = False
+    # Waking costs more than parsing, so a device that stamps its own pings is read only this often.
+    read_every_s: ClassVar[float] = 0.0
     reconnects_itself: ClassVar[bool] = False
 
     def __init__(self, address: Address, notes: Notes) -> None:

@@ -35,30 +35,40 @@ class Framer:
     def split(self, data: bytes, is_last: bool = False) -> tuple[bytes, list[int], list[int]]:
         """A buffer, and the starts and the ends of the whole packets in it."""
         buffer = self._rest + data
-        marker, size_of = self._framing.marker, self._framing.size_of
-        is_intact = self._framing.is_intact or self._is_not_cut_short
-        last_header = len(buffer) - self._framing.header_bytes
+        framing, length = self._framing, len(buffer)
+        marker, size_of, is_at = framing.marker, framing.size_of, buffer.startswith
+        is_intact, is_checked = framing.is_intact or self._is_not_cut_short, framing.is_intact is not None
+        last_header = length - framing.header_bytes
         starts: list[int] = []
         ends: list[int] = []
         start = used = 0
+        wait = due = _PACKETS_TO_A_RUN if framing.size_bytes else -1
+        is_marked = is_at(marker)
         while start <= last_header:
-            size = size_of(buffer, start) if buffer.startswith(marker, start) else 0
+            size = size_of(buffer, start) if is_marked else 0
             end = start + size
-            if end > len(buffer) and not is_last:
+            if end > length and not is_last:
                 break
-            if size and end <= len(buffer) and is_intact(buffer, start, end):
+            is_marked = is_at(marker, end)
+            if size and end <= length and ((is_marked and not is_checked) or is_intact(buffer, start, end)):
                 starts.append(start)
                 ends.append(end)
-                if self._framing.size_bytes and len(ends) % _PACKETS_TO_A_RUN == 0:
+                if len(ends) == due:
                     edges = range(end, start + size * self._run_length(buffer, start, size), size)
                     starts += edges[:-1]
                     ends += edges[1:]
-                    end = ends[-1]
+                    # Where packets of several sizes take turns, runs are sought less and less often.
+                    wait = _PACKETS_TO_A_RUN if len(edges) > 1 else 2 * wait
+                    end, due = ends[-1], len(ends) + wait
+                    is_marked = is_at(marker, end)
                 used += end - start
                 start = end
             else:
                 found = buffer.find(marker, start + 1)
-                start = found if found >= 0 else max(start + 1, len(buffer) - len(marker) + 1)
+                start, is_marked = (
+                    found if found >= 0 else max(start + 1, length - len(marker) + 1),
+                    found >= 0,
+                )
         if is_last:
             start = len(buffer)
         if start > used:
@@ -80,7 +90,7 @@ class Framer:
     def _is_not_cut_short(self, buffer: bytes, start: int, end: int) -> bool:
         """With no checksum, a packet is doubted only when the next one seems to begin inside it."""
         framing = self._framing
-        if buffer.startswith(framing.marker, end) or end + len(framing.marker) > len(buffer):
+        if end + len(framing.marker) > len(buffer):
             return True
         inner = buffer.find(framing.marker, start + 1, end)
         while 0 <= inner <= len(buffer) - framing.header_bytes:

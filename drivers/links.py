@@ -11,7 +11,7 @@ import serial
 from drivers.records import InputError
 
 _CONNECT_S = 3.0
-_READ_BYTES = 1 << 16
+READ_BYTES = 1 << 16
 _FORMS = "tcp://HOST:PORT, udp://ADDRESS:PORT or serial:///dev/NAME?baud=RATE"
 
 
@@ -79,7 +79,7 @@ class SocketLink:
     def read(self, timeout_s: float) -> bytes:
         if not self._poll.poll(timeout_s * 1000):
             return b""
-        data, self._peer = self._socket.recvfrom(_READ_BYTES)
+        data, self._peer = self._socket.recvfrom(READ_BYTES)
         if not data and self._is_stream:
             raise ConnectionResetError("closed by the device")
         return data
@@ -100,7 +100,7 @@ class SerialLink:
         self._port = serial.Serial(address.host, self.baud, timeout=0, write_timeout=_CONNECT_S)
 
     def read(self, timeout_s: float) -> bytes:
-        return self._port.read(_READ_BYTES) if select.select([self._port], [], [], timeout_s)[0] else b""
+        return self._port.read(READ_BYTES) if select.select([self._port], [], [], timeout_s)[0] else b""
 
     def write(self, data: bytes) -> None:
         self._port.write(data)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -59,6 +60,10 @@ class Ping:
     spacing_m: float | None = None  # along track, where the source fixes it, as a picture does
     is_ground_range: bool = False
 
+    def copy(self) -> "Ping":
+        side, time_s, samples, *rest = _ping_fields(self)
+        return Ping(side, time_s, np.array(samples), *rest)
+
     def shares_layout(self, other: "Ping") -> bool:
         return (
             self.range_m == other.range_m
@@ -81,6 +86,9 @@ class Ping:
         if not abs(self.time_s) < 1e11:
             return "a ping needs a finite time in seconds"
         return None
+
+
+_ping_fields = attrgetter(*(field.name for field in fields(Ping)))
 
 
 @dataclass(slots=True)

@@ -1,7 +1,6 @@
 """The core. It owns no socket, file or clock: records go in and messages come out."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -59,7 +58,7 @@ class Detector:
     def feed(self, record: Input) -> list[Message]:
         if isinstance(record, Ping):
             # A ping waits for its tile, and by then the caller may have reused its buffer.
-            record = replace(record, samples=np.array(record.samples))
+            record = record.copy()
         events = self.spotter.feed(record)
         return enter(self.book, events) if events else []
 

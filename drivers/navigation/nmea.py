@@ -2,62 +2,78 @@
 
 import math
 import re
-from typing import Any
-
-from pynmeagps import NMEAMessageError, NMEAParseError, NMEAReader, NMEATypeError
+from functools import reduce
+from operator import xor
 
 from drivers.device import Device
 from drivers.links import Address
 from drivers.reading import Notes
 from drivers.records import KNOT_M_S, Ping, Pose
 
-_SENTENCE = re.compile(rb"\$[A-Z]{2}([A-Z]{3}),[ -#%-)+-~]{0,200}\*[0-9A-Fa-f]{2}")
+_SENTENCE = re.compile(rb"\$([A-Z]{5},[ -#%-)+-~]{0,200})\*([0-9A-Fa-f]{2})")
 _LONGEST_SENTENCE = 256
-_USED = {b"GGA", b"RMC", b"GLL", b"HDT", b"THS", b"VTG", b"DBT", b"DPT", b"GST"}
+_ABSENT_FIELDS = [""] * 12  # older versions of a sentence stop short
 
 
-def _number(message: Any, name: str) -> float | None:
-    value = getattr(message, name, None)
-    return float(value) if isinstance(value, int | float) else None
+def _number(field: str, unit: float = 1.0) -> float | None:
+    return float(field) * unit if field else None
 
 
-def _pose(message: Any, time_s: float) -> Pose:
-    pose, kind = Pose(time_s), message.msgID
-    is_valid = getattr(message, "status", "A") == "A" and getattr(message, "posMode", "") != "N"
-    if kind in ("GGA", "RMC", "GLL") and is_valid and getattr(message, "quality", 1) not in (0, ""):
-        pose.latitude, pose.longitude = _number(message, "lat"), _number(message, "lon")
-    if (
-        kind in ("RMC", "VTG")
-        and is_valid
-        and (knots := _number(message, "spd" if kind == "RMC" else "sogn")) is not None
-    ):
-        pose.speed_m_s = knots * KNOT_M_S
-    if kind == "HDT" or (kind == "THS" and getattr(message, "mi", "") != "V"):
-        pose.heading_deg = _number(message, "headingT" if kind == "HDT" else "headt")
-    if kind in ("DBT", "DPT"):
-        # Both give the distance below the transducer; DPT's offset would turn that into depth.
-        pose.altitude_m = _number(message, "depthm" if kind == "DBT" else "depth")
-    if kind == "GST" and (north := _number(message, "stdLat")) and (east := _number(message, "stdLong")):
-        pose.uncertainty_m = math.hypot(north, east)
-    return pose
+def _degrees(field: str, letter: str, positive: str, negative: str) -> float:
+    degrees, minutes = divmod(float(field), 100)
+    return (degrees + minutes / 60) * {positive: 1, negative: -1}[letter]
+
+
+def _position(latitude: str, north: str, longitude: str, east: str) -> dict[str, float | None]:
+    if not (latitude and longitude):
+        return {}
+    return {"latitude": _degrees(latitude, north, "N", "S"), "longitude": _degrees(longitude, east, "E", "W")}
+
+
+def _readings(kind: str, fields: list[str]) -> dict[str, float | None] | None:
+    """By the names of `Pose`. None for a sentence of no use, and nothing for one marked void.
+
+    A general NMEA library would cost the vehicle more time than detection does.
+    """
+    match kind:
+        case "GGA":
+            return _position(*fields[1:5]) if _number(fields[5]) else {}
+        case "RMC":
+            is_valid = fields[1] == "A" and fields[11] != "N"
+            return _position(*fields[2:6]) | {"speed_m_s": _number(fields[6], KNOT_M_S)} if is_valid else {}
+        case "GLL":
+            return _position(*fields[:4]) if fields[5] != "V" and fields[6] != "N" else {}
+        case "VTG":
+            return {"speed_m_s": _number(fields[4], KNOT_M_S)} if fields[8] != "N" else {}
+        case "HDT" | "THS":
+            return {"heading_deg": _number(fields[0])} if fields[1] != "V" else {}
+        case "DBT" | "DPT":
+            # Both give the distance below the transducer; DPT's offset would turn that into depth.
+            return {"altitude_m": _number(fields[2 if kind == "DBT" else 0])}
+        case "GST":
+            return {"uncertainty_m": math.hypot(*(_number(field) or 0 for field in fields[5:7])) or None}
+    return None
 
 
 def poses_in(text: bytes, time_s: float, notes: Notes) -> list[Pose]:
-    """A pose for each sentence that passes its checksum, wherever it lies in `text`."""
-    poses = []
-    for found in _SENTENCE.finditer(text):
-        if found[1] not in _USED:
-            notes.unused[
-                f"NMEA {found[1].decode()} sentences" if len(notes.unused) < 64 else "other NMEA"
-            ] += 1
-            continue
+    """One pose from all the sentences that pass their checksum, wherever they lie in `text`."""
+    known: dict[str, float] = {}
+    is_heard = False
+    for body, checksum in _SENTENCE.findall(text):
+        name, *fields = body.decode().split(",")
         try:
-            message = NMEAReader.parse(found[0][:-2] + found[0][-2:].upper() + b"\r\n")
-            if message is not None:
-                poses.append(_pose(message, time_s))
-        except (NMEAMessageError, NMEAParseError, NMEATypeError, ValueError, OverflowError):
+            if reduce(xor, body) != int(checksum, 16):
+                raise ValueError
+            readings = _readings(name[2:], fields + _ABSENT_FIELDS)
+        except (ValueError, KeyError):
             notes.damage["NMEA sentences that fail their checksum or cannot be parsed"] += 1
-    return poses
+            continue
+        if readings is None:
+            notes.unused[f"NMEA {name[2:]} sentences" if len(notes.unused) < 64 else "other NMEA"] += 1
+        else:
+            is_heard = True
+            known |= {key: value for key, value in readings.items() if value is not None}
+    return [Pose(time_s, **known)] if is_heard else []
 
 
 class NmeaReceiver(Device):

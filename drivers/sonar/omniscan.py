@@ -99,6 +99,7 @@ class Omniscan(Device):
 
     clock_wrap_s = 2**32 / 1000
     can_ping_slowly = True
+    read_every_s = 0.17  # no multiple of a ping period, so that some pings are read without delay
 
     def __init__(self, address: Address, notes: Notes, setup: SonarSetup, side: Side) -> None:
         super().__init__(address, notes)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from drivers.clock import ClockAligner
 from drivers.device import Device
-from drivers.links import Link
+from drivers.links import READ_BYTES, Link
 from drivers.reading import Notes
 from drivers.records import CENTRED, Mount, Ping
 from onboard.vehicle.intake import Intake
@@ -129,6 +129,8 @@ class Source:
                     if self.state != "receiving":
                         _log.info("%s at %s: receiving", plan.name, plan.address)
                     heard_s, self.state, self.error = now_s, "receiving", None
+            if device.read_every_s and 0 < len(data) < READ_BYTES // 2:
+                time.sleep(device.read_every_s)
             if self.mode == "off":
                 heard_s, self.state = now_s, "stopped"
             elif now_s - heard_s > _SILENT_S + _BURST_EVERY_S * (self.mode == "slow"):

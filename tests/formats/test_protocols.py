@@ -8,6 +8,7 @@ from brping import definitions
 from brping.pingmessage import PingMessage, PingParser
 from pymavlink.dialects.v10 import ardupilotmega as mavlink1
 from pymavlink.dialects.v20 import ardupilotmega as mavlink2
+from pynmeagps import NMEAReader
 
 from drivers.clock import ClockAligner
 from drivers.device import SonarSetup
@@ -190,6 +191,26 @@ def test_nmea_sentences():
 def test_nmea_dead_reckoning_is_a_fix_and_a_void_one_is_not(body, latitude):
     (pose,) = NmeaReceiver(ADDRESS, Notes()).receive(encoders.nmea_sentence(body), 0)
     assert pose.latitude == latitude
+
+
+@pytest.mark.parametrize(
+    ("body", "names"),
+    [
+        (
+            "GNGGA,001308,0026.73971,S,17949.68762,E,4,08,0.9,1.2,M,,M,,",
+            {"latitude": "lat", "longitude": "lon"},
+        ),
+        ("GPRMC,211308,A,4826.7397,N,06849.6876,W,0.0,,100913,,", {"longitude": "lon", "speed_m_s": "spd"}),
+        ("GPGLL,4826.7397,N,00049.6876,W,211308,A,A", {"latitude": "lat", "longitude": "lon"}),
+        ("INTHS,77.5,A", {"heading_deg": "headt"}),
+        ("GPGST,211308,1.0,2.0,3.0,40.0,0.0,5.5,7.0", {"uncertainty_m": "stdLong"}),
+    ],
+)
+def test_nmea_against_pynmeagps(body, names):
+    sentence = encoders.nmea_sentence(body)
+    (pose,), message = NmeaReceiver(ADDRESS, Notes()).receive(sentence, 0), NMEAReader.parse(sentence)
+    for ours, theirs in names.items():
+        assert getattr(pose, ours) == pytest.approx(getattr(message, theirs), abs=1e-9)
 
 
 MAVLINK = bytes.fromhex(
