@@ -138,18 +138,20 @@ class PingBlock:
         """Linear amplitudes as float32: finite, and never negative."""
         if out is None:
             out = np.empty(self.samples.shape, np.float32)
+        is_scaled = bool(np.count_nonzero(self.scales != 1) or np.count_nonzero(self.offsets))
+        if not is_scaled and self.first.law == "linear" and self.samples.dtype.kind == "u":
+            out[:] = self.samples
+            return out
         with np.errstate(all="ignore"):
             out[:] = self.samples
-            is_scaled = bool((self.scales != 1).any() or self.offsets.any())
             if is_scaled:
                 out *= self.scales[:, None]
                 out += self.offsets[:, None]
             if self.first.law == "decibel":
                 out *= np.float32(np.log(10) / 20)
                 np.exp(out, out=out)
-            if is_scaled or self.first.law == "decibel" or self.samples.dtype.kind != "u":
-                np.abs(out, out=out)
-                out[~(out < 1e30)] = 0
+            np.abs(out, out=out)
+            out[~(out < 1e30)] = 0
         return out
 
 

@@ -61,6 +61,7 @@ class Spotter:
         keep_freed_memory()
         self.effort = FULL_EFFORT
         self.unix_offset_s = 0.0
+        self.is_charted = True  # whether anybody wants the footprint of each tile
         self._settings, self._track, self._watcher = settings, track, watcher
         self._navigator = Navigator(settings.navigation)
         self._lanes = {
@@ -134,7 +135,7 @@ class Spotter:
             if isinstance(stretch, Hole):
                 yield hole_coverage(stretch, lane.stream, side, lane.source, self.unix_offset_s)
                 continue
-            coverage = tile_coverage(stretch, lane.stream, side, self.unix_offset_s)
+            coverage = tile_coverage(stretch, lane.stream, side, self.unix_offset_s, self.is_charted)
             for finding in lane.pipeline.findings(stretch, LADDER[self.effort], coverage.state == "turning"):
                 if sighting := self._sighting(side, stretch, finding):
                     yield sighting

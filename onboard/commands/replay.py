@@ -58,6 +58,7 @@ def main(arguments: Namespace) -> int:
         crs=arguments.crs,
         budget_share=arguments.budget or config.budget.share,
         speed=arguments.speed,
+        is_published=bool(arguments.publish),
     )
     # Mistakes in these would otherwise be reported once for each log.
     job.projection(), method_of(job.settings)

@@ -52,16 +52,27 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     numba.config.CACHE_DIR = str(directory)
     try:
         compiled = numba.njit(
-            cache=directory is not None, fastmath=_FAST_MATH, error_model="numpy", nogil=True
+            cache=directory is not None,
+            fastmath=_FAST_MATH,
+            error_model="numpy",
+            nogil=True,
+            no_cfunc_wrapper=True,
         )(function)
     finally:
         numba.config.CACHE_DIR = previous
+    # numba would compile a kernel afresh for each constant that another kernel passes it.
+    template_for = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template_for(
+        tuple(map(numba.types.unliteral, kinds)), named
+    )
     return cast(Callable[Parameters, Result], compiled)
 
 
 def helper(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """A small function that kernels absorb, so that loops round it still vectorise."""
-    compiled = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True)(function)
+    compiled = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True, no_cfunc_wrapper=True)(
+        function
+    )
     return cast(Callable[Parameters, Result], compiled)
 
 

@@ -12,6 +12,7 @@ from onboard.swath.tile import Tile
 _TURNING = 2.0
 _NADIR_GAP = 0.25  # of the altitude: ground this near has no range resolution to speak of
 _NO_BOTTOM_QUALITY, _TURNING_QUALITY = 0.5, 0.3
+_COURSE_WANDER_RAD = 1.0  # a course from fixes swings by this much on a straight line
 _TURN_LEVER_M = 30.0  # at longer ranges ordinary yaw would count as a turn
 
 
@@ -24,11 +25,28 @@ def altitude_at(stream: SideStream, tracked_m: float, clock_s: float) -> float |
     return tracked_m or stream.navigator.reading("altitude_m", clock_s, stream.now_s)
 
 
-def tile_coverage(tile: Tile, stream: SideStream, side: Side, unix_offset_s: float) -> Coverage:
+def _turn_rad(stream: SideStream, start_s: float, stop_s: float) -> float:
+    navigator, now_s = stream.navigator, stream.now_s
+    first_deg, last_deg = (
+        navigator.reading("heading_deg", start_s, now_s),
+        navigator.reading("heading_deg", stop_s, now_s),
+    )
+    least_rad = 0.0
+    if first_deg is None or last_deg is None:
+        if not (first := navigator.fix(start_s, now_s)) or not (last := navigator.fix(stop_s, now_s)):
+            return 0.0
+        first_deg, last_deg, least_rad = first.heading_deg, last.heading_deg, _COURSE_WANDER_RAD
+    turn_rad = math.radians(abs((last_deg - first_deg + 180) % 360 - 180))
+    return turn_rad if turn_rad >= least_rad else 0.0
+
+
+def tile_coverage(
+    tile: Tile, stream: SideStream, side: Side, unix_offset_s: float, is_charted: bool
+) -> Coverage:
+    """Its footprint is worked out only if `is_charted`."""
     layout = tile.echoes.layout
     start_m, stop_m = tile.core_m
     start_s, stop_s = stream.trail.time_at(start_m), stream.trail.time_at(stop_m)
-    first, last = (stream.navigator.fix(time_s, stream.now_s) for time_s in (start_s, stop_s))
     tracked_m = float(tile.bottom[(tile.core_start + tile.core_stop) // 2]) * tile.cell_m
     altitude_m = altitude_at(stream, tracked_m, start_s)
     drop_m = 0.0 if layout.is_ground_range else min(altitude_m or 0.0, layout.range_m)
@@ -58,15 +76,17 @@ def tile_coverage(tile: Tile, stream: SideStream, side: Side, unix_offset_s: flo
         quality=quality,
         is_speed_nominal=stream.is_speed_nominal,
     )
-    if first and last and first.is_geographic == last.is_geographic:
-        corners = ((first, near_m), (first, far_m), (last, far_m), (last, near_m))
-        coverage.footprint = [abeam(fix, layout.mount, side, ground_m) for fix, ground_m in corners]
-        coverage.path = [(fix.x, fix.y) for fix in (first, last)]
-        coverage.frame = "wgs84" if first.is_geographic else "local"
-        turn_rad = math.radians(abs((last.heading_deg - first.heading_deg + 180) % 360 - 180))
-        is_steady = not first.is_heading_measured and turn_rad < 1  # a course from fixes wanders
-        if turn_rad * min(far_m, _TURN_LEVER_M) > _TURNING * max(coverage.length_m, 5.0) and not is_steady:
-            coverage.state, coverage.quality = "turning", quality * _TURNING_QUALITY
+    if _turn_rad(stream, start_s, stop_s) * min(far_m, _TURN_LEVER_M) > _TURNING * max(
+        coverage.length_m, 5.0
+    ):
+        coverage.state, coverage.quality = "turning", quality * _TURNING_QUALITY
+    if is_charted:
+        first, last = (stream.navigator.fix(time_s, stream.now_s) for time_s in (start_s, stop_s))
+        if first and last and first.is_geographic == last.is_geographic:
+            corners = ((first, near_m), (first, far_m), (last, far_m), (last, near_m))
+            coverage.footprint = [abeam(fix, layout.mount, side, ground_m) for fix, ground_m in corners]
+            coverage.path = [(fix.x, fix.y) for fix in (first, last)]
+            coverage.frame = "wgs84" if first.is_geographic else "local"
     return coverage
 
 

@@ -36,6 +36,7 @@ class Job:
     budget_share: float | None = None
     speed: float | None = None
     folder: Path | None = None
+    is_published: bool = False
 
     def projection(self) -> "Projection | None":
         if self.crs is None:
@@ -91,6 +92,7 @@ class TrackRun:
         settings = self._job.settings_for(self._track)
         method = replace(method_of(settings), keeps_stages=self._job.folder is not None)
         spotter = Spotter(settings, method, str(self._number), self._watcher)
+        spotter.is_charted = self._job.is_published or self._job.folder is not None
         if log.header:
             if method.verifier and log.header.weights != method.verifier.digest:
                 notes.assume(

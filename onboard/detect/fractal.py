@@ -20,15 +20,19 @@ def fractal_dimension(truth: np.ndarray, row: int, column: int) -> float:
     """
     rows, columns = truth.shape
     top, left = row - WINDOW // 2, column - WINDOW // 2
+    window = np.empty((WINDOW, WINDOW), np.float32)
+    for down in range(WINDOW):
+        for right in range(WINDOW):
+            window[down, right] = truth[within(top + down, rows), within(left + right, columns)]
     sum_x = sum_y = sum_xx = sum_xy = 0.0
     for size in _BOX_SIZES:
         boxes = 0.0
-        for down in range(top, top + WINDOW, size):
-            for right in range(left, left + WINDOW, size):
+        for down in range(0, WINDOW, size):
+            for right in range(0, WINDOW, size):
                 low, high = np.float32(1), np.float32(0)
                 for at_row in range(down, down + size):
                     for at_column in range(right, right + size):
-                        value = truth[within(at_row, rows), within(at_column, columns)]
+                        value = window[np.uint64(at_row), np.uint64(at_column)]
                         low, high = min(low, value), max(high, value)
                 boxes += float(high - low) * WINDOW / size + 1
         x, y = math.log(WINDOW / size), math.log(boxes)

@@ -57,6 +57,19 @@ class Region:
 
 
 @kernel
+def coarsen(
+    contrast: np.ndarray, level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray, skipped: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A tile's arrays two steps up the pyramid, from row `skipped`."""
+    rows = (len(level) - skipped) // FACTOR
+    coarse_bottom, is_coarse_valid = np.empty(rows, float32), np.empty(rows, np.bool_)
+    for row in range(rows):
+        centre = skipped + FACTOR * row + FACTOR // 2
+        coarse_bottom[row], is_coarse_valid[row] = bottom[centre] / FACTOR, is_valid[centre]
+    return halve(halve(contrast[skipped:])), halve(halve(level[skipped:])), coarse_bottom, is_coarse_valid
+
+
+@kernel
 def in_remembered_sigmas(
     contrast: np.ndarray, seen: np.ndarray, sigmas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -94,6 +107,30 @@ def mark_odd_cells(standard: np.ndarray, contrast: np.ndarray, bottom: np.ndarra
             is_odd = (abs(standard[row, column]) > _ODD_SIGMAS) & (abs(contrast[row, column]) > _ODD_CONTRAST)
             is_past_nadir = column > bottom[row] + _NADIR_CELLS or bottom[row] == 0
             kinds[row, column] = is_odd * (ODD + (contrast[row, column] > 0 and is_past_nadir))
+
+
+@kernel
+def odd_patches(patches: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    cells, count = kinds.reshape(-1), 0
+    for kind in cells:
+        count += kind != ORDINARY
+    chosen = np.empty((len(patches), count), float32)
+    for index in range(len(cells) - 1, -1, -1):
+        if cells[index] != ORDINARY:
+            count -= 1
+            for feature in range(len(patches)):
+                chosen[feature, count] = patches[feature, index]
+    return chosen
+
+
+@kernel
+def clear_explained(sparsity: np.ndarray, kinds: np.ndarray) -> None:
+    """In place: a cell stays odd only if the landmarks do not explain its patch."""
+    cells, count = kinds.reshape(-1), 0
+    for index in range(len(cells)):
+        if cells[index] != ORDINARY:
+            cells[index] *= sparsity[count] > _ODD_SPARSITY
+            count += 1
 
 
 @kernel
@@ -138,6 +175,20 @@ def add_decks(ratio: np.ndarray, kinds: np.ndarray, mask: np.ndarray, is_bright:
                 break
 
 
+@kernel
+def crowd_of(kinds: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The share of odd cells round each cell, and whether it is anywhere enough to seed a region."""
+    is_odd = np.empty(kinds.shape, float32)
+    cells, flags = kinds.reshape(-1), is_odd.reshape(-1)
+    for index in range(len(cells)):
+        flags[index] = cells[index] != ORDINARY
+    crowd, seeds = box_mean(is_odd, _CROWD_RADIUS, _CROWD_RADIUS), 0
+    flags = crowd.reshape(-1)
+    for index in range(len(flags)):
+        seeds += flags[index] > float32(_SEED_CROWD)
+    return crowd, seeds > 0
+
+
 class CoarseLevel:
     def __init__(self, tile: Tile) -> None:
         width = tile.level.shape[1] // FACTOR
@@ -165,23 +216,19 @@ class CoarseLevel:
         # The last tile of a run may start half a coarse cell out of step.
         first_row = math.ceil((tile.start_m - self._start_m) / self._cell_m - 0.1)
         skipped = round((self._start_m + first_row * self._cell_m - tile.start_m) / tile.cell_m)
-        contrast = halve(halve(tile.contrast[skipped:]))
-        level = halve(halve(tile.level[skipped:]))
-        rows = slice(first_row, first_row + len(level))
-        centres = slice(skipped + FACTOR // 2, skipped + FACTOR * len(level), FACTOR)
-        bottom, is_valid = tile.bottom[centres] / FACTOR, tile.is_valid[centres].copy()
+        contrast, level, bottom, is_valid = coarsen(
+            tile.contrast, tile.level, tile.bottom, tile.is_valid, skipped
+        )
 
-        seen = roughness(contrast, contrast)[:1]
+        seen = roughness(contrast, contrast)
         if self._sigmas is None:
             self._sigmas = np.maximum(local_median(seen, 0, 3)[0], _SMOOTHEST)
         standard, is_plain = in_remembered_sigmas(contrast, seen[0], self._sigmas)
         patches = self._background.renew(standard, is_plain, range(len(level)), _LANDMARKS, tile.number)
         kinds = np.empty(level.shape, np.uint8)
         mark_odd_cells(standard, contrast, bottom, kinds)
-        if len(odd := kinds.ravel().nonzero()[0]):
-            # A cell stays odd only in a patch that the landmarks do not explain.
-            sparsity, _ = self._background.embed(patches.take(odd, axis=1))
-            kinds.put(odd[sparsity <= _ODD_SPARSITY], ORDINARY)
+        if (odd := odd_patches(patches, kinds)).size:
+            clear_explained(self._background.embed(odd)[0], kinds)
         altitude = float(bottom[-1])
         is_outdated = abs(altitude - self._altitude) > _ALTITUDE_CHANGE * max(self._altitude, _NADIR_CELLS)
         self._altitude += float(_PROFILE_RATE) * (altitude - self._altitude)
@@ -192,7 +239,7 @@ class CoarseLevel:
         kinds[:, self._columns :] = ORDINARY
 
         kept = max(tile.core_start - skipped, 0) // FACTOR
-        new = slice(first_row + kept, rows.stop)
+        new = slice(first_row + kept, first_row + len(level))
         self._level[new], self._standard[new], self._kinds[new] = level[kept:], standard[kept:], kinds[kept:]
         self._bottom[new], self._is_valid[new] = bottom[kept:], is_valid[kept:]
         self._fresh, self._rows = new.start, new.stop
@@ -202,15 +249,13 @@ class CoarseLevel:
         """Crowds of odd cells that reach into the newest rows, each with all its history."""
         recent = max(self._fresh - 2 * _CROWD_RADIUS, 0)
         kinds, standard = self._kinds[: self._rows], self._standard[: self._rows]
-        if np.count_nonzero(kinds[recent:]) < _SEED_CROWD * (2 * _CROWD_RADIUS + 1) ** 2:
-            return []
-        if _crowd(kinds[max(recent - _CROWD_RADIUS, 0) :]).max() <= _SEED_CROWD:
+        if not crowd_of(kinds[max(recent - _CROWD_RADIUS, 0) :])[1]:
             return []
         # Most crowds are small, so the whole history is gone through only for one that reaches back.
         crowd, first = np.zeros(kinds.shape, float32), max(recent - _CONTEXT_ROWS, 0)
-        crowd[first:] = _crowd(kinds[first:])
+        crowd[first:], _ = crowd_of(kinds[first:])
         if first and (crowd[first:recent].max(axis=1) > _JOINED_CROWD).sum() >= _CONTEXT_ROWS // 3:
-            crowd = _crowd(kinds)
+            crowd, _ = crowd_of(kinds)
         is_joined, seeds = crowd > _JOINED_CROWD, crowd[recent:].copy()
         regions = []
         while seeds.max() > _SEED_CROWD:
@@ -254,10 +299,6 @@ class CoarseLevel:
             ratio[window].copy(),
         )
         return chip, mask[window].copy(), is_bright[window], altitude * self._cell_m
-
-
-def _crowd(kinds: np.ndarray) -> np.ndarray:
-    return box_mean((kinds != ORDINARY).astype(float32), _CROWD_RADIUS, _CROWD_RADIUS)
 
 
 def _region_logit(standard: np.ndarray, kinds: np.ndarray, crowd: np.ndarray) -> float:

@@ -74,6 +74,23 @@ def pool(truth: np.ndarray, standard: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return highlight, pooled
 
 
+@kernel
+def neutrosophic_maps(
+    contrast: np.ndarray, power: float, radius: int, is_enhanced: bool
+) -> tuple[np.ndarray, ...]:
+    """Stage 1 in one call, since handing each step's array back to Python costs as much as the step."""
+    contrast = softened(contrast, power)
+    local_mean = box_mean(contrast, radius, radius)
+    sigmas = roughness(contrast, local_mean)
+    standard = standardise(contrast, local_mean, sigmas)
+    truth = truth_of(local_mean, -_TRUTH_SIGMAS, _TRUTH_SIGMAS)
+    if is_enhanced:
+        indeterminacy = indeterminacy_of(standard, local_mean, 0.0, _INDETERMINACY_SIGMAS)
+        enhance(truth, indeterminacy, adaptive_beta(indeterminacy, _ENTROPY_STRIDE))
+    highlight, pooled = pool(truth, standard)
+    return sigmas, standard, truth, highlight, pooled, box_mean(pooled, 1, 1)
+
+
 class Search:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
@@ -83,17 +100,9 @@ class Search:
     def run(self, tile: Tile, is_ordinary: np.ndarray, effort: Effort) -> Candidates:
         """`is_ordinary` is the coarse level's verdict on each 24 cm cell, which steers the sampling."""
         recipe = self._recipe
-        contrast = softened(tile.contrast, recipe.power)
-        local_mean = box_mean(contrast, recipe.smoothing_radius, recipe.smoothing_radius)
-        sigmas = roughness(contrast, local_mean)
-        standard = standardise(contrast, local_mean, sigmas)
-
-        truth = truth_of(local_mean, -_TRUTH_SIGMAS, _TRUTH_SIGMAS)
-        if recipe.is_enhanced:
-            indeterminacy = indeterminacy_of(standard, local_mean, 0.0, _INDETERMINACY_SIGMAS)
-            enhance(truth, indeterminacy, adaptive_beta(indeterminacy, _ENTROPY_STRIDE))
-        highlight, pooled = pool(truth, standard)
-        smoothed = box_mean(pooled, 1, 1)
+        sigmas, standard, truth, highlight, pooled, smoothed = neutrosophic_maps(
+            tile.contrast, recipe.power, recipe.smoothing_radius, recipe.is_enhanced
+        )
         if recipe.is_shadow_gated:
             is_ordinary = is_ordinary & is_lit_seabed(pooled, smoothed)
             shadow = shadow_behind(pooled, tile.bottom)

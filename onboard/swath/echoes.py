@@ -9,6 +9,7 @@ from drivers.records import Ping, PingBlock
 from onboard.compiled.jit import kernel
 from onboard.swath.resample import resample
 
+_SPARE_PINGS = 16
 _MOST_SAMPLES = 2048  # finer pings are averaged on the way in
 _CLOSEST_PINGS_M = 0.01  # closer pings are thinned, so a crawl cannot fill the memory
 
@@ -91,7 +92,7 @@ class Echoes:
             self._edges_m[self._first : self._count + 1],
         )
         if 2 * (kept + added) > len(self._amplitudes):
-            capacity = 3 * (kept + added)
+            capacity = 2 * (kept + added) + _SPARE_PINGS
             self._amplitudes = np.empty((capacity, self._samples), np.float32)
             self._edges_m = np.empty(capacity + 1)
             self._edge_numbers = np.arange(capacity + 1.0)

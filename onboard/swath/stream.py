@@ -17,7 +17,7 @@ from onboard.swath.trail import Trail
 
 # Pings are placed a stretch at a time, each at one speed. A stretch ends by the data alone,
 # never by how pings were batched.
-_STRETCH_S = 3.0
+_STRETCH_S = 4.0
 _FIRST_STRETCH_PINGS = 32
 _MOST_STRETCH_PINGS = 256
 _INTERVAL_STRETCHES = 4

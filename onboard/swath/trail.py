@@ -40,10 +40,11 @@ class Trail:
             del self._knots_m[:forgotten], self._knot_pings[:forgotten]
 
     def _ping_at(self, along_m: float) -> int:
-        knot = min(max(bisect_right(self._knots_m, along_m), 1), len(self._knots_m) - 1)
-        start_m, stop_m = self._knots_m[knot - 1], self._knots_m[knot]
+        knots_m, pings = self._knots_m, self._knot_pings
+        knot = bisect_right(knots_m, along_m, 1, len(knots_m) - 1)
+        start_m, stop_m = knots_m[knot - 1], knots_m[knot]
         share = (along_m - start_m) / (stop_m - start_m) if stop_m > start_m else 0.0
-        ping = self._knot_pings[knot - 1] + share * (self._knot_pings[knot] - self._knot_pings[knot - 1])
+        ping = pings[knot - 1] + share * (pings[knot] - pings[knot - 1])
         return min(max(int(ping), self._first_timed), self.ping_count - 1)
 
     def time_at(self, along_m: float) -> float:

@@ -181,6 +181,17 @@ def test_coarse_cells():
     kinds = np.empty(IMAGE.shape, np.uint8)
     pyramid.mark_odd_cells(standard, IMAGE, np.full(40, 10, np.float32), kinds)
     assert_array_equal(kinds, ~is_plain * (1 + ((IMAGE > 0) & (np.arange(64) > 15))))
+    patches, cleared = noise(18, kinds.size), kinds.copy()
+    assert_array_equal(pyramid.odd_patches(patches, kinds), patches[:, kinds.ravel() > 0])
+    pyramid.clear_explained(3 * OTHER[kinds > 0], cleared)
+    assert_array_equal(cleared, kinds * (3 * OTHER > 2))
+    contrast, _, bottom, _ = pyramid.coarsen(IMAGE, OTHER, OTHER[:, 0].copy(), np.ones(40, bool), 2)
+    assert_allclose(contrast, IMAGE[2:38].reshape(9, 4, 16, 4).mean(axis=(1, 3)), atol=1e-5)
+    assert_allclose(bottom, OTHER[4:38:4, 0] / 4)
+
+    crowd, is_seeded = pyramid.crowd_of(kinds)
+    assert_allclose(crowd, naive.box_mean(1.0 * (kinds > 0), 3, 3), atol=1e-6)
+    assert (is_seeded, pyramid.crowd_of(0 * kinds)[1]) == (crowd.max() > 0.36, False)
     assert_array_equal(pyramid.ordinary_cells(kinds, 1, 81)[1:], np.kron(kinds == 0, np.ones((2, 2))))
 
 
