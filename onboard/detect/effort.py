@@ -13,7 +13,7 @@ class Effort(NamedTuple):
 LADDER = (
     Effort(landmarks=16, row_stride=3, candidates=2, chips=0),
     Effort(landmarks=16, row_stride=3, candidates=3, chips=1),
-    Effort(landmarks=16, row_stride=2, candidates=5, chips=2),
-    Effort(landmarks=32, row_stride=2, candidates=8, chips=4),
+    Effort(landmarks=16, row_stride=2, candidates=6, chips=2),
+    Effort(landmarks=32, row_stride=2, candidates=12, chips=4),
 )
 FULL_EFFORT = len(LADDER) - 1

@@ -16,7 +16,7 @@ NETWORK_WEIGHT, _EVIDENCE_WEIGHT = 0.75, 0.5
 _BEYOND_VETO = 3.0
 _BEYOND_VETO_SLOPE = 0.15
 _CROWD_SPAN_M = 60.0
-_CROWD_ALLOWANCE = 20  # in that span, for each 30 m of range
+_CROWD_ALLOWANCE = 24  # in that span, for each 30 m of range
 _FEWEST_PASSING = 3
 
 

@@ -37,7 +37,7 @@ class Recipe:
     is_enhanced: bool = True
     is_shadow_gated: bool = True
     density_weight: float = 4.0
-    saliency_floor: float = 7.5
+    saliency_floor: float = 9.5
     highlight: float = 2.2
     shadow: float = 2.8
     sparsity: float = 2.0
