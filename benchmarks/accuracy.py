@@ -28,7 +28,7 @@ CROP_M = 9.0
 ABLATIONS = {
     "neutrosophic T (the local mean)": {"smoothing_radius": 0, "is_enhanced": False},
     "beta enhancement": {"is_enhanced": False},
-    "shadow gating and evidence": {"is_shadow_gated": False, "saliency_floor": 5.0, "bias": -8.0},
+    "shadow gating and evidence": {"is_shadow_gated": False, "saliency_floor": 6.0, "bias": -8.0},
     "diffusion stage": {
         **dict.fromkeys(("density_weight", "sparsity", "dissimilarity", "continuation"), 0.0),
         "saliency_floor": 3.0,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.inputs import endless_line
 from benchmarks.timing import memory_mb, show
+from onboard import Pose
 from tests.vehicle.rig import Rig
 
 _LIVE_S, _SILENT_S = 40, 15
@@ -24,6 +25,8 @@ def core_percent(rig, duration_s):
 
 def live(folder):
     sweeps = list(islice(endless_line(), 20 * (_LIVE_S + 7)))
+    for sweep in sweeps[1::2]:
+        sweep.pose = Pose(sweep.pose.time_s)
     (folder / "live").mkdir()
     with Rig(folder / "live", "omniscan450") as rig:
         started_s = time.monotonic()
@@ -42,4 +45,4 @@ def live(folder):
             ["% of a core, silent", f"{core_percent(rig, _SILENT_S):.2f}"],
             ["peak MB", f"{memory_mb('VmHWM', rig.process.pid):.0f}"],
         ]
-    show("sidewatch run: 2 x 1200 samples at 20 Hz with NMEA, recording and publishing", ["", ""], rows)
+    show("sidewatch run: 2 x 1200 samples at 20 Hz, NMEA at 10 Hz, recording and publishing", ["", ""], rows)

@@ -11,6 +11,7 @@ from benchmarks.pictures import (
     SCENE_START_M,
     Picture,
     real_crops,
+    real_seabed,
     scene_pixels,
     scene_survey,
 )
@@ -111,6 +112,7 @@ def targets():
 
 
 def nystrom_errors(picture, counts, random):
+    """The share of the exact embedding that is spanned, and the rank correlation of the degree."""
     image = halve(methods.neutrosophic(picture.pixels).truth)[14:62, 14:62].copy()
     features = patch_features(image - image.mean(), 3, 6, 0, len(image), 1, 0)
     points = features.T.astype(float)
@@ -129,7 +131,12 @@ def nystrom_errors(picture, counts, random):
 
 def nystrom():
     counts, random = (1024, 256, 64, 32, 16), np.random.default_rng(0)
-    errors = np.median([list(nystrom_errors(picture, counts, random)) for picture in real_crops(6)], axis=0)
-    rows = [[count, *(f"{value:.3f}" for value in row)] for count, row in zip(counts, errors, strict=True)]
-    heading = ["landmarks", "share of the exact 6-D embedding spanned", "rank correlation of the degree"]
+    errors = np.hstack(
+        [
+            np.median([list(nystrom_errors(picture, counts, random)) for picture in pictures], axis=0)
+            for pictures in (real_seabed(6), real_crops(6))
+        ]
+    )
+    rows = [[count, *(f"{value:.2f}" for value in row)] for count, row in zip(counts, errors, strict=True)]
+    heading = ["landmarks", "seabed: embedding", "degree", "with an object: embedding", "degree"]
     show("Nystrom against the full eigendecomposition of 2304 real patches", heading, rows)

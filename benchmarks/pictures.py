@@ -8,7 +8,7 @@ from benchmarks.inputs import real_frames
 from drivers.records import PingBlock
 from drivers.simulator.scene import Scene
 from drivers.simulator.survey import Survey
-from onboard.desk.learning.frames import pixels_of
+from onboard.desk.learning.frames import Box, pixels_of
 
 SCENE_PIXELS, SCENE_PIXEL_M, SCENE_START_M = 160, 0.075, 9.0
 SEABED_GREY = 80
@@ -50,6 +50,15 @@ def real_crops(count, size_m=9.0):
     random = np.random.default_rng(0)
     chosen = (frames[index] for index in np.linspace(0, len(frames) - 1, min(count, len(frames))).astype(int))
     return [crop_round(frame, pixels_of(frame), frame.boxes[0], size_m, random) for frame in chosen]
+
+
+def real_seabed(count, size_m=9.0):
+    frames = [frame for frame in real_frames() if not frame.boxes and frame.survey in ("2010", "2017")]
+    middle, random = Box(0.75, 0.5, 0, 0), np.random.default_rng(0)
+    return [
+        crop_round(frame, pixels_of(frame), middle, size_m, random)
+        for frame in frames[:: len(frames) // count][:count]
+    ]
 
 
 def scene_survey(bed, objects, seed):

@@ -45,10 +45,11 @@ def patch_features(
 @kernel
 def draw_landmarks(features: np.ndarray, is_allowed: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
     """Fill each row of `out` with a random patch, an allowed one if a few draws find it."""
+    rows, columns = is_allowed.shape
     for landmark in range(len(out)):
         for _ in range(_DRAWS):
             patch = int(uniform(state) * features.shape[1])
-            if is_allowed[patch]:
+            if is_allowed[min(patch // columns, rows - 1), patch % columns]:
                 break
         for feature in range(len(features)):
             out[landmark, feature] = features[feature, patch]

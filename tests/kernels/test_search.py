@@ -74,7 +74,7 @@ def test_patches_and_landmarks():
         features.T, [padded[r : r + 3, c : c + 6].ravel() for r in range(0, 40, 2) for c in range(64)]
     )
     is_allowed, landmarks = features[7] > -0.5, np.empty((32, 18), np.float32)
-    diffusion.draw_landmarks(features, is_allowed, random_state(1), landmarks)
+    diffusion.draw_landmarks(features, is_allowed.reshape(20, 64), random_state(1), landmarks)
     assert not naive.squared_distances(landmarks, features.T[is_allowed]).min(axis=1).any()
 
 
