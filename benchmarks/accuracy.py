@@ -14,14 +14,14 @@ from benchmarks.inputs import real_data, real_frames
 from benchmarks.pictures import crop_round
 from benchmarks.timing import run_apart, show
 from onboard.desk.learning.curve import FALSE_ALARM_RATES, MISSED, Curve, marks_on, match
-from onboard.desk.learning.evaluation import in_parallel, summary
+from onboard.desk.learning.evaluation import in_parallel, outcome_of, summary
 from onboard.desk.learning.figures import plot_curves
 from onboard.desk.learning.frames import Box, pixels_of
 from onboard.detect.effort import FULL_EFFORT
 from onboard.detect.pipeline import Method
 from onboard.detect.search import Recipe
 from onboard.detect.verifier import Verifier
-from onboard.settings import Settings
+from onboard.settings import DetectSettings, Settings
 
 CANDIDATES_A_SIDE = 20
 CROP_M = 9.0
@@ -104,12 +104,17 @@ def firsts_in_crops(frame, trial):
 def headline(frames, folds, plot):
     curves = {}
     for name, trial in (("with the verifier", Trial(folds)), ("verifier off", Trial(None))):
-        marks = all_marks(frames, trial)
-        curves[name] = Curve(list(map(match, frames, marks)))
+        weights = trial.folds and str(trial.folds / "verifier-{survey}.npz")
+        settings = Settings(detect=DetectSettings(verifier=bool(weights), weights=weights))
+        curves[name] = Curve(
+            list(in_parallel(partial(outcome_of, settings=settings), frames, os.cpu_count()))
+        )
         crops = in_parallel(partial(firsts_in_crops, trial=trial), frames, os.cpu_count())
         firsts = [is_first for part in crops for is_first in part]
         print(f"\n== {name}\n{summary(curves[name])}")
-        print(f"{CANDIDATES_A_SIDE} candidates a side hold {100 * ceiling(frames, marks):.1f}%.")
+        print(
+            f"{CANDIDATES_A_SIDE} candidates a side hold {100 * ceiling(frames, all_marks(frames, trial)):.1f}%."
+        )
         print(f"Ranked first in {100 * np.mean(firsts):.1f}% of {len(firsts)} crops of {CROP_M:g} m.")
     if plot:
         plot_curves(plot, curves)

@@ -11,7 +11,7 @@ from onboard.detect.finding import Finding
 from onboard.detect.morphology import row_spans
 from onboard.detect.outline import large_object, one_object, three_classes
 from onboard.detect.pyramid import CoarseLevel, Region
-from onboard.detect.scoring import Crowding, score_of, verified_logits
+from onboard.detect.scoring import Crowding, allowing_for_nadir, score_of, verified_logits
 from onboard.detect.search import Candidates, Recipe, Search
 from onboard.detect.verifier import Verifier
 from onboard.swath.tile import Tile
@@ -59,6 +59,10 @@ class Pipeline:
                 finding = _outline_region(coarse, region, penalty, effort.chips > 0, tile.number)
                 findings += [finding] if finding.score >= method.min_score else []
         logits = verified_logits(candidates, method.verifier) if method.verifier else candidates.logits
+        logits = [
+            allowing_for_nadir(logit, 2 * column + 1, tile.bottom.item(2 * row))
+            for logit, (row, column, _) in zip(logits, candidates.cells.tolist(), strict=True)
+        ]
         penalty += self._crowding.bar(tile.start_m, tile.columns * tile.cell_m, logits)
         for rank, index in enumerate(sorted(range(len(logits)), key=logits.__getitem__, reverse=True)):
             score = score_of(logits[index] - penalty)

@@ -15,6 +15,8 @@ NETWORK_WEIGHT, _EVIDENCE_WEIGHT = 0.75, 0.5
 # The network has not seen every kind of object. Evidence this strong is reported whatever it says.
 _BEYOND_VETO = 3.0
 _BEYOND_VETO_SLOPE = 0.15
+_SHADOWLESS_TO, _SHADOWED_FROM = 1.4, 2.2  # slant range, in altitudes
+_NADIR_DOUBT = 0.3
 _CROWD_SPAN_M = 60.0
 _CROWD_ALLOWANCE = 24  # in that span, for each 30 m of range
 _FEWEST_PASSING = 3
@@ -40,6 +42,15 @@ def verified_logits(candidates: Candidates, verifier: Verifier) -> list[float]:
         blended(verdicts.get(index, _UNVERIFIED_LOGIT), logit)
         for index, logit in enumerate(candidates.logits)
     ]
+
+
+def allowing_for_nadir(logit: float, slant: float, altitude: float) -> float:
+    """Near nadir even a real object casts little shadow, so weak evidence there rules out less."""
+    if logit >= 0 or slant >= _SHADOWED_FROM * altitude:
+        return logit
+    return logit * (
+        1 - _NADIR_DOUBT * min((_SHADOWED_FROM - slant / altitude) / (_SHADOWED_FROM - _SHADOWLESS_TO), 1)
+    )
 
 
 class Crowding:
