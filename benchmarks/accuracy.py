@@ -112,9 +112,8 @@ def headline(frames, folds, plot):
         crops = in_parallel(partial(firsts_in_crops, trial=trial), frames, os.cpu_count())
         firsts = [is_first for part in crops for is_first in part]
         print(f"\n== {name}\n{summary(curves[name])}")
-        print(
-            f"{CANDIDATES_A_SIDE} candidates a side hold {100 * ceiling(frames, all_marks(frames, trial)):.1f}%."
-        )
+        held = ceiling(frames, all_marks(frames, trial))
+        print(f"{CANDIDATES_A_SIDE} candidates a side hold {100 * held:.1f}%.")
         print(f"Ranked first in {100 * np.mean(firsts):.1f}% of {len(firsts)} crops of {CROP_M:g} m.")
     if plot:
         plot_curves(plot, curves)

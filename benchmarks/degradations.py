@@ -59,6 +59,7 @@ TRAINED_FOR = {
     "half resolution": on_image(lambda image: image.reduce(2)),
     "object contrast halved": contrast_halved(0),
     "the same, with seabed texture restored": contrast_halved(1),
+    "the whole frame's contrast halved": on_pixels(lambda pixels, _: (pixels + np.median(pixels)) / 2),
     "speckle of 30%": on_pixels(lambda pixels, random: degrade.with_speckle(pixels, 0.3, 1, random)),
     "roll banding of 25%": on_pixels(roll_banding),
     "gamma 0.6": on_pixels(lambda pixels, _: degrade.with_gamma(pixels, 0.6)),

@@ -20,7 +20,7 @@ IRIS = load_iris()
 PEERS = {
     "GA": lambda: GA(POPULATION, eliminate_duplicates=False),
     "PSO": lambda: PSO(POPULATION, adaptive=False, w=0.73, c1=1.5, c2=1.5),
-    "DE": lambda: DE(POPULATION, "DE/rand/1/bin", CR=0.3),
+    "DE": lambda: DE(POPULATION, variant="DE/rand/1/bin", CR=0.3),
 }
 
 

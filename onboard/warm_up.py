@@ -20,7 +20,7 @@ def is_cold() -> bool:
 def warm_up() -> None:
     """Search a made-up strip with a small and a large object, at the top and bottom of the ladder."""
     samples = np.random.default_rng(0).rayleigh(50, (260, 200)).astype(np.float32)[:, ::-1]
-    samples[:, :25] *= 0.05
+    samples[:, :25] *= 0.5  # a faint first return takes every test of the bottom
     for rows, start, width in ((slice(30, 38), 90, 5), (slice(110, 210), 70, 30)):
         samples[rows, start : start + width] *= 5
         samples[rows, start + width : start + 3 * width] *= 0.05

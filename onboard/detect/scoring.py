@@ -17,9 +17,9 @@ _BEYOND_VETO = 3.0
 _BEYOND_VETO_SLOPE = 0.15
 _SHADOWLESS_TO, _SHADOWED_FROM = 1.4, 2.2  # slant range, in altitudes
 _NADIR_DOUBT = 0.3
-_CROWD_SPAN_M = 60.0
-_CROWD_ALLOWANCE = 24  # in that span, for each 30 m of range
-_FEWEST_PASSING = 3
+_CROWD_SPAN_M, _NEAR_SPAN_M = 360.0, 60.0
+# Strong candidates in those spans, for each 30 m of range.
+_CROWD_ALLOWANCE, _NEAR_ALLOWANCE = 36, 12
 
 
 def score_of(logit: float) -> float:
@@ -61,11 +61,13 @@ class Crowding:
 
     def bar(self, along_m: float, range_m: float, logits: list[float]) -> float:
         """The logit to subtract. The further a crowd exceeds its allowance, the fewer of it pass."""
-        self._recent.extend((along_m, logit) for logit in logits if logit > 0)
-        while self._recent and self._recent[0][0] < along_m - _CROWD_SPAN_M:
-            self._recent.popleft()
-        allowance = round(_CROWD_ALLOWANCE * max(range_m / 30, 1))
-        if len(self._recent) <= allowance:
+        recent, widths = self._recent, max(range_m / 30, 1)
+        recent.extend((along_m, logit) for logit in logits if logit > 0)
+        while recent and recent[0][0] < along_m - _CROWD_SPAN_M:
+            recent.popleft()
+        allowance = round(_CROWD_ALLOWANCE * widths)
+        # Ordinary seabed beyond a boulder field is judged as usual.
+        if len(recent) <= allowance or recent[-round(_NEAR_ALLOWANCE * widths)][0] < along_m - _NEAR_SPAN_M:
             return 0.0
-        passing = max(2 * allowance - len(self._recent), _FEWEST_PASSING)
-        return sorted(logit for _, logit in self._recent)[-passing - 1]
+        passing = max(2 * allowance - len(recent), allowance // 2)
+        return sorted(logit for _, logit in recent)[-passing - 1]

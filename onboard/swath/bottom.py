@@ -20,6 +20,8 @@ _BUMP_RADIUS_GROUPS = 5
 _BUMP_CELLS = 2.0
 MIN_RISE = 0.4  # in log amplitude; less is no water column
 MIN_CONFIRMED_RISE = 0.08  # enough where the logged altitude agrees
+SURE_RISE, MIN_LASTING_RISE = 1.15, 0.27
+_LASTING_CELLS = 32
 HINT_TOLERANCE = 0.3
 
 
@@ -110,6 +112,21 @@ def track_bottom(level: np.ndarray, hint_cell: float, merits: np.ndarray, bottom
         share = position - int(position)
         bottom[row] = picks[int(position)] * (1 - share) + picks[within(int(position) + 1, groups)] * share
     return total_rise / groups
+
+
+@kernel
+def lasting_rise(level: np.ndarray, bottom: np.ndarray) -> float:
+    """How much brighter than the water the next few metres are. A ripple rises too, but not for long."""
+    total = 0.0
+    for row in range(len(level)):
+        first = within(int(bottom[row]) - 1, level.shape[1] - 1) + 1
+        start, stop = int(_WATER_FROM * first), min(first + _LASTING_CELLS, level.shape[1])
+        water = seabed = float32(0)
+        for cell in range(start, stop):
+            amplitude = fast_exp(level[row, cell] - level[row, first])
+            water, seabed = water + amplitude * (cell < first), seabed + amplitude * (cell >= first)
+        total += fast_log(seabed / water * float32((first - start) / (stop - first)))
+    return total / len(level)
 
 
 @kernel

@@ -12,7 +12,10 @@ from onboard.swath.bottom import (
     GROUP_ROWS,
     HINT_TOLERANCE,
     MIN_CONFIRMED_RISE,
+    MIN_LASTING_RISE,
     MIN_RISE,
+    SURE_RISE,
+    lasting_rise,
     track_bottom,
     without_bumps,
 )
@@ -81,10 +84,12 @@ class Tiler:
             hint_m = altitude_hint_m(along_m + added * self.cell_m / 2) or 0.0
             rise = track_bottom(level[kept:], hint_m / self.cell_m, self._merits, bottom[kept:])
             is_confirmed = abs(float(bottom[-1]) * self.cell_m - hint_m) < HINT_TOLERANCE * hint_m
-            if (
-                rise < (MIN_CONFIRMED_RISE if is_confirmed else MIN_RISE)
-                or self.echoes.layout.is_ground_range
-            ):
+            is_found = rise >= (MIN_CONFIRMED_RISE if is_confirmed else MIN_RISE) and (
+                is_confirmed
+                or rise > SURE_RISE
+                or lasting_rise(level[kept:], bottom[kept:]) > MIN_LASTING_RISE
+            )
+            if not is_found or self.echoes.layout.is_ground_range:
                 bottom[kept:] = 0
         self._level, self._bottom = level, bottom
         bottom = without_bumps(bottom)

@@ -15,8 +15,8 @@ def test_only_weak_candidates_near_a_known_nadir_get_the_benefit_of_the_doubt():
 
 def test_a_boulder_field_raises_the_bar_until_it_is_left_behind():
     crowding, boulders = Crowding(), [0.5, 1.0, 1.5, 2.0, 2.5]
-    bars = [crowding.bar(along_m, 30, boulders) for along_m in range(0, 60, 6)]
-    assert bars[:4] == [0] * 4
+    bars = [crowding.bar(along_m, 30, boulders) for along_m in range(0, 120, 6)]
+    assert bars[:7] == [0] * 7
     assert bars == sorted(bars)
     assert bars[-1] == 2.5
     assert crowding.bar(200, 30, boulders) == 0

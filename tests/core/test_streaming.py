@@ -10,6 +10,7 @@ import pytest
 from drivers.records import Ping, PingBlock, in_arrival_order
 from drivers.simulator.survey import survey_with_objects
 from onboard import Contact, ContactChip, Coverage, Detector, DetectSettings, InputError, Settings
+from onboard.swath.still import picture_tiles
 from tests.support import (
     assert_finds,
     assert_finds_by_range,
@@ -186,3 +187,13 @@ def test_a_caller_may_reuse_one_buffer_for_every_ping(records):
             yield record
 
     assert detected(through_one_buffer()) == detected(records) != []
+
+
+def test_ripples_are_not_mistaken_for_a_first_return():
+    along, across = np.mgrid[:160, :160]
+    picture = (
+        80
+        * (1 + 0.7 * np.sin((across + 0.7 * along) / 2))
+        * np.random.default_rng(0).gamma(9, 1 / 9, along.shape)
+    )
+    assert [tile.bottom.max() for tile in picture_tiles(picture, 12.0)] == [0, 0]

@@ -66,6 +66,12 @@ def test_the_bottom_path_is_the_best_of_all_paths():
     assert_allclose(tracked.reshape(-1, 4).mean(axis=1), paths[merits.argmax()], atol=0.8)
 
 
+def test_lasting_rise():
+    level = seabed(np.full(ROWS, 30))
+    ratios = np.exp(level[:, 30:62]).mean(axis=1) / np.exp(level[:, 12:30]).mean(axis=1)
+    assert abs(bottom.lasting_rise(level, np.full(ROWS, 30.5, np.float32)) - np.log(ratios).mean()) < 1e-3
+
+
 def test_a_short_rise_in_the_first_return_is_bridged():
     bumpy = np.full(ROWS, 30, np.float32)
     bumpy[20:30] = 24

@@ -1,0 +1,33 @@
+import subprocess
+import sys
+
+from drivers.simulator.scene import SeabedObject
+from drivers.simulator.survey import survey_with_objects
+from tests.support import write_xtf
+
+# In a process of its own, where no other test has loaded a kernel.
+COUNT_KERNELS = """
+import gc, sys
+from numba.core.dispatcher import Dispatcher
+from onboard import Detector, read_log
+from onboard.warm_up import warm_up
+
+def count():
+    return sum(len(item.signatures) for item in gc.get_objects() if type(item).__mro__.count(Dispatcher))
+
+warm_up()
+before, detector = count(), Detector()
+for record in read_log(sys.argv[1]):
+    detector.feed(record)
+detector.flush()
+print(before, count(), max(contact.length_m for contact in detector.contacts()))
+"""
+
+
+def test_nothing_is_left_to_compile_in_mid_dive(tmp_path):
+    survey = survey_with_objects(2, "ripples", length_m=60)
+    survey.scene.objects.append(SeabedObject("wreck", -14, 40, 20, 5, 1.3, 10))
+    command = [sys.executable, "-c", COUNT_KERNELS, write_xtf(tmp_path / "line.xtf", survey.records())]
+    before, after, longest_m = map(float, subprocess.check_output(command).split())
+    assert before == after > 0
+    assert longest_m > 15
