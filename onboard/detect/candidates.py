@@ -25,7 +25,7 @@ EVIDENCE = (
     "roughness",
 )
 _PEAKS_TRIED = 24
-_USUAL_SIGMA, _MOST_ROUGHNESS = 0.11, 0.6
+_USUAL_SIGMA, _LEAST_ROUGHNESS, _MOST_ROUGHNESS = 0.11, -0.6, 1.4
 # A weaker peak this near a stronger one, or in its shadow, is the same object. In 24 cm cells.
 _SAME_ROWS, _SAME_COLUMNS = 3, 5
 _RING = Ring(inner=8, outer=12, step=4, neighbours=2)
@@ -112,5 +112,5 @@ def gather_evidence(maps: Maps, sigmas: np.ndarray, columns: int, picked: np.nda
         evidence[index, 6] = blank_share(maps.pooled, row, column)
         # Contrast in sigmas alone would flatter every blemish on the smoothest sand.
         sigma = sigmas[within(2 * row // BLOCK, len(sigmas)), 2 * column // BLOCK]
-        evidence[index, 7] = min(max(math.log(sigma / _USUAL_SIGMA), -_MOST_ROUGHNESS), _MOST_ROUGHNESS)
+        evidence[index, 7] = min(max(math.log(sigma / _USUAL_SIGMA), _LEAST_ROUGHNESS), _MOST_ROUGHNESS)
     return evidence
