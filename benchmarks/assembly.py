@@ -7,7 +7,7 @@ import numba
 
 from benchmarks.timing import show
 from onboard.compiled import images
-from onboard.detect import diffusion, neutrosophic, nonlocal_means, shadow, texture, verifier
+from onboard.detect import diffusion, nonlocal_means, search, shadow, verifier
 from onboard.swath import gain, resample
 from onboard.warm_up import warm_up
 
@@ -17,8 +17,7 @@ HOT = (
     gain.take_logarithm,
     gain.remove_profiles,
     images.box_mean,
-    texture.softened,
-    neutrosophic.enhance,
+    search.neutrosophic_maps,
     shadow.shadow_behind,
     diffusion.extend,
     verifier.run_network,

@@ -1,21 +1,23 @@
 """Every other way in and out, small and large, beside the detection that it serves."""
 
-import threading
 from collections import deque
 from contextlib import closing
 from itertools import islice
 
+import zmq
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from benchmarks.inputs import endless_line
 from benchmarks.timing import run_here, show, side_by_side
 from drivers.reading import Notes, ReadOptions
-from onboard import Detector, Subscriber
+from onboard import Detector
 from onboard.bus.publisher import Publisher
 from onboard.config import PublishConfig
 from onboard.desk import exports
 from onboard.desk.tracks import Log, records_of
 from tests.formats import writers
+from tests.support import free_endpoint
 
 PINGS = (1000, 10_000)
 CONTACTS = (100, 10_000)
@@ -52,15 +54,16 @@ def detected(sweeps):
 
 def snapshot_s(contacts):
     """Both ends, over loopback."""
-    with closing(Publisher(PublishConfig(endpoint="tcp://127.0.0.1:*"))) as publisher:
-        handlers = {"snapshot": lambda: publisher.snapshot(contacts)}
+    with (
+        closing(Publisher(PublishConfig(endpoint=free_endpoint(), requests=free_endpoint()))) as publisher,
+        zmq.Context.instance().socket(zmq.REQ) as socket,
+    ):
+        socket.connect(publisher.requests)
 
         def fetch():
-            server = threading.Thread(target=publisher.serve, args=(10, handlers))
-            server.start()
-            with Subscriber(publisher.endpoint) as subscriber:
-                assert len(subscriber.request("snapshot", 10)["contacts"]) == len(contacts)
-            server.join()
+            socket.send(msgpack.encode({"request": "snapshot"}))
+            publisher.serve(10, {"snapshot": lambda: publisher.snapshot(contacts)})
+            assert len(msgpack.decode(socket.recv())["contacts"]) == len(contacts)
 
         return side_by_side(fetch, rounds=3)[0]
 

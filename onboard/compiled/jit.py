@@ -3,8 +3,10 @@
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
@@ -17,8 +19,22 @@ Result = TypeVar("Result")
 
 # Reordering is allowed, so that sums vectorise; assuming away NaN and infinity is not.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_BLAS = "scipy.linalg.cython_blas"
 _PACKAGE_PARENT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (onboard\.[\w.]+) import", re.MULTILINE)
+
+
+def _spare_blas() -> None:
+    """Where scipy is installed, numba loads its linear algebra just to see that it can. That is 20 MB."""
+    if _BLAS not in sys.modules:
+        sys.modules[_BLAS] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[_BLAS]
+
+
+_spare_blas()
 
 
 @cache

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-_KEPT_BYTES = 8 << 20
+_KEPT_BYTES = 5 << 20
 
 
 @cache

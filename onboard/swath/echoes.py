@@ -10,6 +10,7 @@ from onboard.compiled.jit import kernel
 from onboard.swath.resample import resample
 
 _SPARE_PINGS = 16
+_SAMPLES_AT_ONCE = 1 << 18
 _MOST_SAMPLES = 2048  # finer pings are averaged on the way in
 _CLOSEST_PINGS_M = 0.01  # closer pings are thinned, so a crawl cannot fill the memory
 
@@ -65,10 +66,14 @@ class Echoes:
         else:
             sample_m = (ping.range_m - ping.start_m) / len(ping.samples)
             first_edge = (layout.start_m - ping.start_m) / sample_m
-            rows = self._edge_numbers[: added + 1]
-            resample(
-                block.amplitudes(), rows, first_edge, self.sample_m / sample_m, self._amplitudes[start:stop]
-            )
+            at_once = max(_SAMPLES_AT_ONCE // len(ping.samples), 1)
+            for first in range(0, added, at_once):
+                part = block[first : first + at_once].amplitudes()
+                rows, out = (
+                    self._edge_numbers[: len(part) + 1],
+                    self._amplitudes[start + first :][: len(part)],
+                )
+                resample(part, rows, first_edge, self.sample_m / sample_m, out)
         self._edges_m[start + 1 : stop + 1] = (
             self._edge_numbers[1 : added + 1] * (distance_m / added) + self._edges_m[start]
         )
