@@ -125,7 +125,7 @@ def lasting_rise(level: np.ndarray, bottom: np.ndarray) -> float:
         for cell in range(start, stop):
             amplitude = fast_exp(level[row, cell] - level[row, first])
             water, seabed = water + amplitude * (cell < first), seabed + amplitude * (cell >= first)
-        total += fast_log(seabed / water * float32((first - start) / (stop - first)))
+        total += float(fast_log(seabed / water * float32((first - start) / (stop - first))))
     return total / len(level)
 
 
