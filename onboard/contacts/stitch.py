@@ -130,8 +130,7 @@ class Stitcher:
                 and piece.finding is not new.finding
                 and piece.score >= _CONFIDENT
             ):
-                # A large finding holds all of its region that is still remembered.
-                is_partial = _starts_earlier(piece, new) if new.is_large else new.is_cut_short()
+                is_partial = _falls_short(new, piece) if new.is_large else new.is_cut_short()
                 new.shape = _extended(new.shape, piece.shape) if is_partial else new.shape
         if new.is_large:
             views = (piece.portrait for piece in (new, *same) if piece.is_large)
@@ -145,5 +144,7 @@ class Stitcher:
         return new, sorted(numbers - {new.number})
 
 
-def _starts_earlier(piece: Piece, new: Piece) -> bool:
-    return piece.shape.along_span_m[0] < new.finding.chip.along_m
+def _falls_short(new: Piece, earlier: Piece) -> bool:
+    """A large object's latest finding is the best measure of it, unless it is only one of its parts."""
+    (start_m, stop_m), (earlier_start_m, earlier_stop_m) = new.shape.along_span_m, earlier.shape.along_span_m
+    return max(start_m - earlier_start_m, earlier_stop_m - stop_m) > _LARGE_REACH_M

@@ -119,7 +119,9 @@ def add_dull_top(highlight: np.ndarray, shadow: np.ndarray, longest_top: float) 
     lit, runs = row_spans(highlight), longest_runs(shadow, 1)
     for row in range(len(lit)):
         is_topped = 0 < lit[row, 1] < runs[row, 0] < lit[row, 1] + longest_top
-        for column in range(lit[row, 0], runs[row, 0] if is_topped else lit[row, 1]):
+        # In a shadow's ragged edge row, the rows beside it know better where it starts.
+        start = min(runs[row, 0], max(runs[max(row - 1, 0), 0], runs[min(row + 1, len(lit) - 1), 0]) + 1)
+        for column in range(lit[row, 0], max(start * is_topped, lit[row, 1])):
             highlight[row, column] = not shadow[row, column]
 
 

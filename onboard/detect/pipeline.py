@@ -104,13 +104,13 @@ class Pipeline:
 def _outline_region(
     coarse: CoarseLevel, region: Region, penalty: float, is_denoised: bool, seed: int
 ) -> Finding:
-    chip, mask, is_bright, altitude_m = coarse.chip(region)
+    chip, mask, core, is_bright, altitude_m = coarse.chip(region)
     smooth, classes = three_classes(chip.ratio, mask, is_denoised, seed)
     # Dark ground can join a reef to a wreck. What lies before a long unlit stretch is another object.
     lit_rows = np.flatnonzero((mask & (chip.ratio > _LIT_RATIO)).any(axis=1))
     for before in np.flatnonzero(np.diff(lit_rows) * chip.cell_m > _LONGEST_UNLIT_M)[-1:]:
         mask[: lit_rows[before + 1] - 1] = False
-    spans = row_spans(mask)
+    spans = row_spans(mask & core)
     row = len(mask) // 2
     highlight, shadow = large_object(classes, mask, is_bright, chip.cell_m)
     # A dive or a roll darkens as much seabed as a wreck does, but lights nothing in front of it.

@@ -17,6 +17,7 @@ from onboard.compiled.scalars import clamp
 from onboard.detect.background import Background
 from onboard.detect.finding import Chip
 from onboard.detect.morphology import grow
+from onboard.detect.outline import largest_part
 from onboard.detect.texture import roughness
 from onboard.swath.gain import blank_water, remove_profiles
 from onboard.swath.tile import Tile
@@ -39,7 +40,7 @@ _PROFILE_RATE, _SHADOWED_PROFILE_RATE = float32(0.3), float32(0.02)
 _NADIR_CELLS = 5  # the bands here waver, and their brightness is no evidence
 _ALTITUDE_CHANGE = 0.2  # beyond this share, the range profile is another
 _CROWD_RADIUS = 3
-_JOINED_CROWD, _SEED_CROWD = 0.25, 0.36
+_JOINED_CROWD, _CORE_CROWD, _SEED_CROWD = 0.14, 0.25, 0.36
 _SHADOW_CELL_WORTH = 3.0
 _SHORTEST_CELLS = 12
 _BRIGHT_RATIO, _DECK_RATIO = 1.4, 1.22
@@ -54,6 +55,7 @@ class Region:
     top: int
     bottom: int
     mask: np.ndarray  # on the whole history
+    core: np.ndarray  # its densest part. What is only loosely joined to that may be an object of its own
 
 
 @kernel
@@ -272,11 +274,14 @@ class CoarseLevel:
                 logit = _region_logit(
                     standard[top:bottom][inside], own_kinds[inside], crowd[top:bottom][inside]
                 )
-                regions.append(Region(logit, int(rows[0]), int(rows[-1]) + 1, mask))
+                core = largest_part(
+                    (mask & (crowd > _CORE_CROWD)).view(np.uint8), 1, (top, bottom, 0, mask.shape[1]), 2
+                )
+                regions.append(Region(logit, int(rows[0]), int(rows[-1]) + 1, mask, core))
         return regions
 
-    def chip(self, region: Region) -> tuple[Chip, np.ndarray, np.ndarray, float]:
-        """The region's picture, flattened over a far longer span; its mask; its bright cells; altitude."""
+    def chip(self, region: Region) -> tuple[Chip, np.ndarray, np.ndarray, np.ndarray, float]:
+        """The region's picture, flattened over a longer span; its mask, core and bright cells; altitude."""
         first = max(region.top - max(2 * (region.bottom - region.top), _CONTEXT_ROWS), 0)
         span = slice(first, self._rows)
         level, bottom, is_valid = self._level[span], self._bottom[span], self._is_valid[span]
@@ -290,6 +295,7 @@ class CoarseLevel:
         ratio, mask = np.exp(contrast[top - first : stop - first]), region.mask[top:stop].copy()
         is_bright = (self._kinds[top:stop] == BRIGHT) & (ratio > _BRIGHT_RATIO)
         add_decks(ratio, self._kinds[top:stop], mask, is_bright)
+        core = region.core[top:stop] | (mask & ~region.mask[top:stop])
         columns = np.flatnonzero(mask.any(axis=0))
         window = np.s_[:, max(int(columns[0]) - _CHIP_MARGIN, 0) : int(columns[-1]) + _CHIP_MARGIN]
         chip = Chip(
@@ -298,7 +304,7 @@ class CoarseLevel:
             self._cell_m,
             ratio[window].copy(),
         )
-        return chip, mask[window].copy(), is_bright[window], altitude * self._cell_m
+        return chip, mask[window].copy(), core[window], is_bright[window], altitude * self._cell_m
 
 
 def _region_logit(standard: np.ndarray, kinds: np.ndarray, crowd: np.ndarray) -> float:

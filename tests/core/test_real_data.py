@@ -2,11 +2,13 @@
 
 import pytest
 
+from drivers.simulator.sweeps import sweeps_of
+from onboard import read_log
 from onboard.desk.learning.curve import Curve
 from onboard.desk.learning.evaluation import outcome_of
 from onboard.desk.learning.frames import find_frames
 from onboard.settings import DetectSettings, Settings
-from tests.support import replayed
+from tests.support import detected, replayed
 
 
 def within(contacts, side, pings, slants_m):
@@ -30,6 +32,13 @@ def test_scotsman(real_data):
     ]
     assert sum(map(bool, small)) >= 3
     assert len(contacts) <= 15
+
+
+@pytest.mark.parametrize("skipped", range(7, 70, 7))
+def test_the_scotsman_is_whole_wherever_the_tiles_fall(skipped, real_data):
+    sweeps = list(sweeps_of(read_log(real_data / "logs" / "scotsman-iver2.xtf")))[skipped::2]
+    contacts = detected(record for sweep in sweeps for record in (sweep.pose, *sweep.pings))
+    assert 20 < max(contact["length_m"] for contact in contacts) < 30
 
 
 def test_demowreck(real_data):
