@@ -275,7 +275,7 @@ class CoarseLevel:
                     standard[top:bottom][inside], own_kinds[inside], crowd[top:bottom][inside]
                 )
                 core = largest_part(
-                    (mask & (crowd > _CORE_CROWD)).view(np.uint8), 1, (top, bottom, 0, mask.shape[1]), 2
+                    (mask & (crowd > _CORE_CROWD)).view(np.uint8), 1, (top, bottom, 0, self._columns), 2
                 )
                 regions.append(Region(logit, int(rows[0]), int(rows[-1]) + 1, mask, core))
         return regions
