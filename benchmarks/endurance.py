@@ -9,15 +9,22 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.inputs import endless_line, joined_frames
+from benchmarks.tiles import tile_times_s
 from benchmarks.timing import memory_mb, show
+from onboard import Coverage
+from onboard.budget import Governor
 from onboard.config import config_of
+from onboard.detect.effort import FULL_EFFORT
 from onboard.vehicle.service import Service
 from onboard.warm_up import warm_up
 from tests.support import free_endpoint
 from tests.vehicle.rig import Rig
 
 PINGS_AN_HOUR = 20 * 3600
+LEVELS = range(FULL_EFFORT + 1)
 
 # The core's work takes this many times as long as it would: it sleeps for the difference.
 _SLOWED_SERVICE = """
@@ -32,7 +39,7 @@ def slow_feed(self, record):
     started_s = time.thread_time()
     events = feed(self, record)
     owed_s += (time.thread_time() - started_s) * (slowdown - 1)
-    if events:
+    if events or owed_s > 0.005:
         time.sleep(owed_s)
         owed_s = 0.0
     return events
@@ -82,29 +89,33 @@ def fly_slowed(folder, slowdown, frames):
 
 def throttled(folder):
     """Real frames through a simulated Omniscan at four times their speed."""
-    statuses, _ = fly_slowed(folder / "unslowed", 1, 2)
-    loads = sorted(status["tile_s"] / status["budget_s"] for status in statuses if status["tiles"])
-    rows = []
-    for full_load in (0.5, 1.0):
-        slowdown = full_load / loads[len(loads) // 2]
-        statuses, efforts = fly_slowed(folder / str(full_load), slowdown, 20)
-        last = statuses[-1]
-        rows.append(
-            [
-                full_load,
-                f"{slowdown:.0f}",
-                last["tiles"],
-                f"{100 - 100 * last['late_tiles'] / last['tiles']:.1f}",
-                last["dropped_pings"],
-                ", ".join(f"{count} at {level}" for level, count in sorted(efforts.items())),
-            ]
-        )
-    heading = ["median full-effort tile / budget", "slowdown", "tiles", "% in budget", "dropped", "efforts"]
-    show("A slowed core", heading, rows)
+    statuses, _ = fly_slowed(folder / "unslowed", 1, 5)
+    loads = [status["tile_s"] / status["budget_s"] for status in statuses if status["tiles"]]
+    slowdown = 1 / np.percentile(loads, 90)
+    statuses, efforts = fly_slowed(folder / "slowed", slowdown, 12)
+    last = statuses[-1]
+    row = [f"{slowdown:.0f}", last["tiles"], last["late_tiles"], last["dropped_pings"]]
+    heading = ["slowdown", "tiles", "late", "pings dropped", *(f"at effort {level}" for level in LEVELS)]
+    show("The service on a core that would miss 1 tile in 10", heading, [row + [efforts[n] for n in LEVELS]])
+
+
+def ladder(_):
+    """The real governor, on a clock that advances by each tile's measured cost at the level it chose."""
+    records = [record for sweep in joined_frames(40) for record in (sweep.pose, *sweep.pings)]
+    costs_s = np.min([[tile_times_s(records, level) for level in LEVELS] for _ in range(5)], axis=0)
+    tile, rows = Coverage(state="searched", source="", side="port", time=None, duration_s=1.0, effort=0), []
+    for percent in (97, 95, 90, 80):
+        ticks_s = []
+        governor = Governor(np.percentile(costs_s[FULL_EFFORT], percent), ticks_s.pop)
+        for tile_s in costs_s.T:
+            ticks_s += [tile_s[governor.level], 0.0]
+            governor.timed(list, [tile])
+        rows.append([percent, f"{100 - 100 * governor.late_tiles / governor.tiles:.1f}"])
+    show(f"% of {costs_s.shape[1]} tiles inside their budget", ["at full effort", "with the ladder"], rows)
 
 
 def main():
-    parts = {part.__name__: part for part in (ten_hours, throttled)}
+    parts = {part.__name__: part for part in (ten_hours, ladder, throttled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     for name in parser.parse_args().only:

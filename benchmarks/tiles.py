@@ -10,7 +10,8 @@ import numpy as np
 from benchmarks.inputs import joined_frames, real_data, write_xtf
 from benchmarks.timing import run_here, show, side_by_side
 from drivers.records import in_arrival_order
-from onboard import Coverage, Detector, read_log
+from onboard import Detector, read_log
+from onboard.budget import Governor
 from onboard.controls import SetEffort
 from onboard.detect.effort import FULL_EFFORT
 
@@ -30,13 +31,12 @@ _SAMPLE_S = 0.0007
 
 
 def tile_times_s(records, effort=FULL_EFFORT):
-    """The CPU time from each tile to the next."""
-    detector, times_s, started_s = Detector(), [], time.process_time()
+    """The CPU time of each tile, as the time budget counts it."""
+    detector, governor, times_s = Detector(), Governor(1, time.process_time), []
     detector.feed(SetEffort(effort))
     for record in records:
-        if tiles := [m for m in detector.feed(record) if isinstance(m, Coverage) and m.effort is not None]:
-            times_s += [(time.process_time() - started_s) / len(tiles)] * len(tiles)
-            started_s = time.process_time()
+        governor.timed(detector.feed, record)
+        times_s += [governor.tile_s] * (governor.tiles - len(times_s))
     return times_s
 
 

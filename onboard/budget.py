@@ -25,25 +25,22 @@ class Governor:
         self.tile_s = self.deadline_s = 0.0
         self.tiles = self.late_tiles = 0
         self._share, self._clock = share, clock
-        self._spent_s = 0.0
         self._calm = 0
 
     def timed(self, work: Callable[[Item], Sequence[Result]], item: Item) -> Sequence[Result]:
-        """Run `work`. Its time is charged to the next tile that it reports."""
+        """Run `work`. If it reports tiles, they share its time."""
         started_s = self._clock()
         results = work(item)
-        self._spent_s += self._clock() - started_s
+        spent_s = self._clock() - started_s
         durations_s = [
             result.duration_s
             for result in results
             if isinstance(result, Coverage) and result.effort is not None
         ]
         if durations_s:
-            self.tile_s, self._spent_s = self._spent_s / len(durations_s), 0.0
+            self.tile_s = spent_s / len(durations_s)
             self.deadline_s = self._share * max(sum(durations_s) / len(durations_s), _SHORTEST_TILE_S)
             self._judge(self.tile_s / self.deadline_s, len(durations_s))
-        elif results:
-            self._spent_s = 0.0
         return results
 
     def _judge(self, load: float, tiles: int) -> None:

@@ -19,6 +19,7 @@ from onboard.swath.tile import Tile
 _WEAKEST_REGION_LOGIT = -1.0
 _LIT_RATIO, _FEWEST_LIT_CELLS, _LIT_SLOPE = 1.4, 14, 4.0
 _LONGEST_UNLIT_M = 8.0
+_MOST_DENOISED_CELLS = 6000  # a large object is outlined again with each tile, and coarse cells are smooth
 _TURN_PENALTY = 1.5  # in a turn the inner swath folds over itself and smears speckle into streaks
 _SHADOW_ONLY_SHARE = 0.7  # of the score above one half
 _NEAR_ROWS_M, _NEAR_BEFORE_M = 0.5, 0.6
@@ -105,7 +106,7 @@ def _outline_region(
     coarse: CoarseLevel, region: Region, penalty: float, is_denoised: bool, seed: int
 ) -> Finding:
     chip, mask, core, is_bright, altitude_m = coarse.chip(region)
-    smooth, classes = three_classes(chip.ratio, mask, is_denoised, seed)
+    smooth, classes = three_classes(chip.ratio, mask, is_denoised and mask.size <= _MOST_DENOISED_CELLS, seed)
     # Dark ground can join a reef to a wreck. What lies before a long unlit stretch is another object.
     lit_rows = np.flatnonzero((mask & (chip.ratio > _LIT_RATIO)).any(axis=1))
     for before in np.flatnonzero(np.diff(lit_rows) * chip.cell_m > _LONGEST_UNLIT_M)[-1:]:
