@@ -17,6 +17,7 @@ _BEYOND_VETO = 3.0
 _BEYOND_VETO_SLOPE = 0.15
 _SHADOWLESS_TO, _SHADOWED_FROM = 1.4, 2.2  # slant range, in altitudes
 _NADIR_DOUBT = 0.3
+_WATER_TO, _WATER_TRUST = 1.1, 0.25
 _CROWD_SPAN_M, _NEAR_SPAN_M = 360.0, 60.0
 # Strong candidates in those spans, for each 30 m of range.
 _CROWD_ALLOWANCE, _NEAR_ALLOWANCE = 36, 12
@@ -45,9 +46,13 @@ def verified_logits(candidates: Candidates, verifier: Verifier) -> list[float]:
 
 
 def allowing_for_nadir(logit: float, slant: float, altitude: float) -> float:
-    """Near nadir even a real object casts little shadow, so weak evidence there rules out less."""
-    if logit >= 0 or slant >= _SHADOWED_FROM * altitude:
+    """Evidence near nadir counts for less, either way. Its sign, and so what is reported, stays."""
+    if slant >= _SHADOWED_FROM * altitude:
         return logit
+    if logit >= 0:
+        # Fish, and the first bottom return itself, are as bright as any object.
+        return logit * _WATER_TRUST if slant < _WATER_TO * altitude else logit
+    # Even a real object casts little shadow here.
     return logit * (
         1 - _NADIR_DOUBT * min((_SHADOWED_FROM - slant / altitude) / (_SHADOWED_FROM - _SHADOWLESS_TO), 1)
     )

@@ -13,6 +13,10 @@ def test_only_weak_candidates_near_a_known_nadir_get_the_benefit_of_the_doubt():
     assert [allowing_for_nadir(*case) for case in ((2, 5, 4), (-2, 20, 4), (-2, 5, 0))] == [2, -2, -2]
 
 
+def test_a_strong_echo_in_the_water_column_is_reported_but_ranks_below_one_on_the_seabed():
+    assert 0 < allowing_for_nadir(4, 3, 4) < allowing_for_nadir(2, 5, 4)
+
+
 def test_a_boulder_field_raises_the_bar_until_it_is_left_behind():
     crowding, boulders = Crowding(), [0.5, 1.0, 1.5, 2.0, 2.5]
     bars = [crowding.bar(along_m, 30, boulders) for along_m in range(0, 120, 6)]
