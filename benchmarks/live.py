@@ -35,9 +35,8 @@ def live(folder):
         rig.play(sweeps, speed=1)
         rig.hear_for(5)
         busy, status = core_percent(rig, _LIVE_S), rig.status
-        assert (
-            status["disk"]["recording"] and min(status["ping_rate_hz"].values()) > 18 and status["contacts"]
-        )
+        assert min(status["pings"].values()) >= 20 * _LIVE_S, status
+        assert status["disk"]["recording"] and status["contacts"], status
         rig.hear_for(7)
         rows = [
             ["seconds until ready", f"{ready_s:.2f}"],
