@@ -1,6 +1,7 @@
 """The vehicle service over ten simulated hours, and on a core too slow for full effort."""
 
 import argparse
+import re
 import sys
 import tempfile
 import threading
@@ -29,7 +30,7 @@ LEVELS = range(FULL_EFFORT + 1)
 # The core's work takes this many times as long as it would: it sleeps for the difference.
 _SLOWED_SERVICE = """
 import sys, time
-from onboard import cli, spotter, warm_up
+from onboard import budget, cli, spotter, warm_up
 warm_up.warm_up()
 warm_up.warm_up = lambda: None
 slowdown, feed = float(sys.argv.pop(1)), spotter.Spotter.feed
@@ -44,6 +45,12 @@ def slow_feed(self, record):
         owed_s = 0.0
     return events
 spotter.Spotter.feed = slow_feed
+is_pinned, judge = sys.argv.pop(1) == "True", budget.Governor._judge
+def noted_judge(self, load, tiles):
+    print("load", load, file=sys.stderr, flush=True)
+    judge(self, load, tiles)
+    self.level = budget.FULL_EFFORT if is_pinned else self.level
+budget.Governor._judge = noted_judge
 sys.exit(cli.main())
 """
 
@@ -76,27 +83,30 @@ def ten_hours(folder):
     show("Ten simulated hours of 2 x 1200 samples at 20 Hz", ["hour", "resident MB", "pings dropped"], rows)
 
 
-def fly_slowed(folder, slowdown, frames):
+def fly_slowed(folder, slowdown, is_pinned):
+    """Each tile's share of its budget, the last status, and the tiles at each effort."""
     folder.mkdir()
-    sweeps = list(joined_frames(frames))
+    sweeps = list(joined_frames(12))
     with Rig(folder, "omniscan450") as rig:
-        rig.start([sys.executable, "-c", _SLOWED_SERVICE, str(slowdown)])
+        rig.start([sys.executable, "-c", _SLOWED_SERVICE, str(slowdown), str(is_pinned)])
         rig.play(sweeps, speed=4)
         rig.hear_until(rig.played.is_set, 3600)
         rig.hear_status()
-        return rig.of("status"), Counter(tile["effort"] for tile in rig.of("coverage") if tile["clutter"])
+        loads = list(map(float, re.findall(r"^load (.+)$", (folder / "stderr").read_text(), re.MULTILINE)))
+        return loads, rig.status, Counter(tile["effort"] for tile in rig.of("coverage") if tile["clutter"])
 
 
 def throttled(folder):
     """Real frames through a simulated Omniscan at four times their speed."""
-    statuses, _ = fly_slowed(folder / "unslowed", 1, 5)
-    loads = [status["tile_s"] / status["budget_s"] for status in statuses if status["tiles"]]
-    slowdown = 1 / np.percentile(loads, 90)
-    statuses, efforts = fly_slowed(folder / "slowed", slowdown, 12)
-    last = statuses[-1]
-    row = [f"{slowdown:.0f}", last["tiles"], last["late_tiles"], last["dropped_pings"]]
-    heading = ["slowdown", "tiles", "late", "pings dropped", *(f"at effort {level}" for level in LEVELS)]
-    show("The service on a core that would miss 1 tile in 10", heading, [row + [efforts[n] for n in LEVELS]])
+    trial, rows = 50, []
+    slowdown = trial / np.percentile(fly_slowed(folder / "trial", trial, True)[0], 95)
+    for name, is_pinned in (("held at full effort", True), ("with the ladder", False)):
+        _, last, efforts = fly_slowed(folder / name, slowdown, is_pinned)
+        rows.append(
+            [name, last["tiles"], last["late_tiles"], last["dropped_pings"], *(efforts[n] for n in LEVELS)]
+        )
+    heading = ["", "tiles", "late", "pings dropped", *(f"at effort {level}" for level in LEVELS)]
+    show(f"The service on a core slowed {slowdown:.0f} times, to miss 1 tile in 20", heading, rows)
 
 
 def ladder(_):
@@ -104,7 +114,7 @@ def ladder(_):
     records = [record for sweep in joined_frames(40) for record in (sweep.pose, *sweep.pings)]
     costs_s = np.min([[tile_times_s(records, level) for level in LEVELS] for _ in range(5)], axis=0)
     tile, rows = Coverage(state="searched", source="", side="port", time=None, duration_s=1.0, effort=0), []
-    for percent in (97, 95, 90, 80):
+    for percent in (95, 90, 80):
         ticks_s = []
         governor = Governor(np.percentile(costs_s[FULL_EFFORT], percent), ticks_s.pop)
         for tile_s in costs_s.T:

@@ -10,8 +10,8 @@ from onboard.messages import Coverage
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Shares of the deadline. The gap between them is wider than the step from one rung to the next.
-_STEP_DOWN_LOAD, _STEP_UP_LOAD = 0.7, 0.4
+# Shares of the deadline. A tile with objects costs three quiet ones, and stepping up must leave room for it.
+_STEP_DOWN_LOAD, _STEP_UP_LOAD = 0.7, 0.3
 _CALM_TILES = 8
 # A scrap of a tile at the end of a run costs nearly as much as a whole one.
 _SHORTEST_TILE_S = 1.0

@@ -14,7 +14,6 @@ from onboard.detect.morphology import grow
 from onboard.swath.resample import resample
 from onboard.swath.tile import Tile
 
-_FINEST_CELL_SHARE = 1 / 3  # of the tile's cell
 _MOST_CELLS = 9_000
 # Extents on the 24 cm grid.
 _MARGIN = 3
@@ -44,7 +43,9 @@ def divide_by_seabed(amplitudes: np.ndarray, seabed: np.ndarray, contrast: np.nd
         cells[index] = cells[index] * gain if contrasts[index] != 0 else float32(1)
 
 
-def cut_chip(tile: Tile, maps: Maps, row: int, column: int, shadow_end: int) -> tuple[Chip, tuple[int, int]]:
+def cut_chip(
+    tile: Tile, maps: Maps, row: int, column: int, shadow_end: int, zoom: int
+) -> tuple[Chip, tuple[int, int]]:
     """A chip that holds the whole anomaly at a cell of the 24 cm grid, and that cell's place in it."""
     sparsity = maps.sparsity
     is_joined = sparsity > max(_JOINED_SPARSITY_SHARE * sparsity[row, column], _LEAST_JOINED_SPARSITY)
@@ -57,7 +58,7 @@ def cut_chip(tile: Tile, maps: Maps, row: int, column: int, shadow_end: int) -> 
 
     grid_m = 2 * tile.cell_m
     area_m2 = (bottom - top) * (right - left) * grid_m**2
-    cell_m = max(tile.echoes.sample_m, _FINEST_CELL_SHARE * tile.cell_m, math.sqrt(area_m2 / _MOST_CELLS))
+    cell_m = max(tile.echoes.sample_m, tile.cell_m / zoom, math.sqrt(area_m2 / _MOST_CELLS))
     cell_m = min(cell_m, tile.cell_m)
     shape = (int((bottom - top) * grid_m / cell_m), int((right - left) * grid_m / cell_m))
     chip = Chip(tile.start_m + top * grid_m, left * grid_m, cell_m, np.empty(shape, float32))

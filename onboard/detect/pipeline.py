@@ -69,17 +69,17 @@ class Pipeline:
             score = score_of(logits[index] - penalty)
             if score < method.min_score:
                 break
-            finding = self._outline(tile, candidates, index, score, rank < effort.chips)
+            finding = self._outline(tile, candidates, index, score, rank < effort.chips, effort.chip_zoom)
             if finding.score >= method.min_score:
                 findings.append(finding)
         return findings
 
     def _outline(
-        self, tile: Tile, candidates: Candidates, index: int, score: float, is_denoised: bool
+        self, tile: Tile, candidates: Candidates, index: int, score: float, is_denoised: bool, zoom: int
     ) -> Finding:
         row, column, shadow_end = candidates.cells[index].tolist()
         while True:
-            chip, seed = cut_chip(tile, candidates.maps, row, column, shadow_end)
+            chip, seed = cut_chip(tile, candidates.maps, row, column, shadow_end, zoom)
             rows, before = round(_NEAR_ROWS_M / chip.cell_m), round(_NEAR_BEFORE_M / chip.cell_m)
             is_near = np.zeros(chip.ratio.shape, bool)
             is_near[max(seed[0] - rows, 0) : seed[0] + rows + 1, max(seed[1] - before, 0) :] = True

@@ -285,11 +285,11 @@ class CoarseLevel:
         first = max(region.top - max(2 * (region.bottom - region.top), _CONTEXT_ROWS), 0)
         span = slice(first, self._rows)
         level, bottom, is_valid = self._level[span], self._bottom[span], self._is_valid[span]
-        altitude = float(np.median(self._bottom[region.top : region.bottom]))
+        altitude = float(quantile_of_rows(self._bottom[region.top : region.bottom].reshape(-1, 1), 0.5)[0])
         is_clear = is_valid & (np.abs(bottom - altitude) <= _ALTITUDE_CHANGE * altitude)
         is_clear[region.top - first : region.bottom - first] = False
         contrast = remove_profiles(level, bottom, is_clear if is_clear.sum() >= BLOCK else is_valid, 2)
-        contrast -= np.clip(np.quantile(contrast[:, : self._columns], 0.6, axis=1, keepdims=True), -0.7, 0.7)
+        contrast -= quantile_of_rows(contrast[:, : self._columns].T.copy(), 0.6).clip(-0.7, 0.7)[:, None]
         blank_water(contrast, level, bottom, is_valid, self._columns, 0.0)
         top, stop = max(region.top - _CHIP_MARGIN, first), min(region.bottom + _CHIP_MARGIN, self._rows)
         ratio, mask = np.exp(contrast[top - first : stop - first]), region.mask[top:stop].copy()
