@@ -7,7 +7,7 @@ from operator import mul
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import box_mean, halve
+from onboard.compiled.images import BLOCK, box_mean, halve
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import clamp
 from onboard.detect.background import Background
@@ -23,6 +23,8 @@ _TRUTH_SIGMAS = 20.0
 _INDETERMINACY_SIGMAS = 6.0
 _ENTROPY_STRIDE = 11
 _POOLED_SIGMAS = 10.0
+# A shadow can only be black, and must still stand out from strong ripples. Near nadir there are no shadows.
+_ROUGHEST_SIGMA, _SHADOWED_ALTITUDES = 0.45, 2.5
 _COLUMNS_IN_30_M = 250
 _RENEWED_LANDMARKS = 0.5
 EIGENVECTOR_ITERATIONS = 4
@@ -76,13 +78,17 @@ def pool(truth: np.ndarray, standard: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 @kernel
 def neutrosophic_maps(
-    contrast: np.ndarray, power: float, radius: int, is_enhanced: bool
+    contrast: np.ndarray, altitude_cells: float, power: float, radius: int, is_enhanced: bool
 ) -> tuple[np.ndarray, ...]:
     """Stage 1 in one call, since handing each step's array back to Python costs as much as the step."""
     contrast = softened(contrast, power)
     local_mean = box_mean(contrast, radius, radius)
     sigmas = roughness(contrast, local_mean)
-    standard = standardise(contrast, local_mean, sigmas)
+    capped = sigmas.copy()
+    for row in range(len(capped)):
+        for block in range(int(_SHADOWED_ALTITUDES * altitude_cells) // BLOCK, capped.shape[1]):
+            capped[row, block] = min(capped[row, block], float32(_ROUGHEST_SIGMA))
+    standard = standardise(contrast, local_mean, capped)
     truth = truth_of(local_mean, -_TRUTH_SIGMAS, _TRUTH_SIGMAS)
     if is_enhanced:
         indeterminacy = indeterminacy_of(standard, local_mean, 0.0, _INDETERMINACY_SIGMAS)
@@ -101,7 +107,7 @@ class Search:
         """`is_ordinary` is the coarse level's verdict on each 24 cm cell, which steers the sampling."""
         recipe = self._recipe
         sigmas, standard, truth, highlight, pooled, smoothed = neutrosophic_maps(
-            tile.contrast, recipe.power, recipe.smoothing_radius, recipe.is_enhanced
+            tile.contrast, float(tile.bottom.max()), recipe.power, recipe.smoothing_radius, recipe.is_enhanced
         )
         if recipe.is_shadow_gated:
             is_ordinary = is_ordinary & is_lit_seabed(pooled, smoothed)

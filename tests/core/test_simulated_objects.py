@@ -39,6 +39,11 @@ def test_an_object_of_thirty_centimetres():
     assert_finds(detected(survey.records()), survey.truth())
 
 
+def test_a_low_object_on_strong_ripples_at_far_range():
+    survey = Survey(Scene("ripples", objects=[SeabedObject("box", 21, 20, 2.1, 0.7, 0.4)]), length_m=40)
+    assert_finds(detected(survey.records()), survey.truth())
+
+
 def test_a_wreck_is_one_contact_and_its_early_pieces_are_merged_into_it():
     survey = Survey(Scene(objects=[SeabedObject("wreck", 14, 60, 40, 7, 1.3, 10, 2.0)]), length_m=110)
     latest = {

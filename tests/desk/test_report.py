@@ -41,7 +41,8 @@ def page(browser, report):
             page.on(event, lambda fault: faults.append(fault))
         page.goto(report.as_uri())
         yield page
-        assert faults == []
+        # A reload cancels the pictures that are still loading.
+        assert [fault for fault in faults if getattr(fault, "failure", None) != "net::ERR_ABORTED"] == []
 
 
 def column(page, index):
