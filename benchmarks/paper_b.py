@@ -130,5 +130,5 @@ def outlines():
         for effort in (FULL_EFFORT, 0):
             scores = [pair for survey in surveys for pair in overlaps(survey, effort)]
             rows[-1] += [f"{score:.2f}" for score in np.median(scores, axis=0)]
-    heading = ["simulated sonar", "highlight", "shadow", "highlight, not denoised", "shadow, not denoised"]
+    heading = ["simulated sonar", "highlight", "shadow", "highlight, at effort 0", "shadow, at effort 0"]
     show("Median IoU with the simulator's truth", heading, rows)
