@@ -26,10 +26,6 @@ class TcpOutlet:
         self._client: socket.socket | None = None
         self.address = f"tcp://127.0.0.1:{self._server.getsockname()[1]}"
 
-    @property
-    def is_connected(self) -> bool:
-        return self._client is not None
-
     def receive(self) -> bytes:
         with contextlib.suppress(BlockingIOError):
             client, _ = self._server.accept()

@@ -46,7 +46,7 @@ def verified_logits(candidates: Candidates, verifier: Verifier) -> list[float]:
 
 
 def allowing_for_nadir(logit: float, slant: float, altitude: float) -> float:
-    """Evidence near nadir counts for less, either way. Its sign, and so what is reported, stays."""
+    """Evidence near nadir counts for less, either way. It never crosses a score of 0.5."""
     if slant >= _SHADOWED_FROM * altitude:
         return logit
     if logit >= 0:

@@ -7,7 +7,7 @@ from operator import mul
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import BLOCK, box_mean, halve
+from onboard.compiled.images import box_mean, halve
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import clamp
 from onboard.detect.background import Background
@@ -15,7 +15,7 @@ from onboard.detect.candidates import EVIDENCE, Maps, gather_evidence, pick, sal
 from onboard.detect.effort import Effort
 from onboard.detect.neutrosophic import adaptive_beta, enhance, indeterminacy_of, truth_of
 from onboard.detect.shadow import is_lit_seabed, shadow_behind
-from onboard.detect.texture import roughness, softened, standardise
+from onboard.detect.texture import capped, roughness, softened, standardise
 from onboard.swath.tile import Tile
 
 # T and I are scaled in local sigmas, not by the tile's extremes, so that tiles stay comparable.
@@ -23,8 +23,6 @@ _TRUTH_SIGMAS = 20.0
 _INDETERMINACY_SIGMAS = 6.0
 _ENTROPY_STRIDE = 11
 _POOLED_SIGMAS = 10.0
-# A shadow can only be black, and must still stand out from strong ripples. Near nadir there are no shadows.
-_ROUGHEST_SIGMA, _SHADOWED_ALTITUDES = 0.45, 2.5
 _COLUMNS_IN_30_M = 250
 _RENEWED_LANDMARKS = 0.5
 EIGENVECTOR_ITERATIONS = 4
@@ -84,11 +82,7 @@ def neutrosophic_maps(
     contrast = softened(contrast, power)
     local_mean = box_mean(contrast, radius, radius)
     sigmas = roughness(contrast, local_mean)
-    capped = sigmas.copy()
-    for row in range(len(capped)):
-        for block in range(int(_SHADOWED_ALTITUDES * altitude_cells) // BLOCK, capped.shape[1]):
-            capped[row, block] = min(capped[row, block], float32(_ROUGHEST_SIGMA))
-    standard = standardise(contrast, local_mean, capped)
+    standard = standardise(contrast, local_mean, capped(sigmas, altitude_cells))
     truth = truth_of(local_mean, -_TRUTH_SIGMAS, _TRUTH_SIGMAS)
     if is_enhanced:
         indeterminacy = indeterminacy_of(standard, local_mean, 0.0, _INDETERMINACY_SIGMAS)

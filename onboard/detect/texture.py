@@ -12,6 +12,7 @@ _RADIUS_BLOCKS = 2
 _WIDEST_CONTRAST = float32(2.2)
 _SMOOTHEST = float32(0.025)  # in log amplitude; a noiseless picture must not magnify its rounding
 _DEVIATION_TO_SIGMA = 1.2533
+_ROUGHEST, _CAPPED_FROM_ALTITUDES = float32(0.45), 2.5
 
 
 @kernel
@@ -59,6 +60,16 @@ def roughness(contrast: np.ndarray, smoothed: np.ndarray) -> np.ndarray:
                 beyond = deviation[block_row, block]
             deviation[block_row, block] = max(beyond, _SMOOTHEST)
     return local_median(deviation, _RADIUS_BLOCKS, _RADIUS_BLOCKS)
+
+
+@kernel
+def capped(sigmas: np.ndarray, altitude_cells: float) -> np.ndarray:
+    """A shadow can only be black, and must still stand out from strong ripples. Nadir has no shadows."""
+    out = sigmas.copy()
+    for row in range(len(out)):
+        for block in range(int(_CAPPED_FROM_ALTITUDES * altitude_cells) // BLOCK, out.shape[1]):
+            out[row, block] = min(out[row, block], _ROUGHEST)
+    return out
 
 
 @kernel

@@ -41,8 +41,7 @@ def page(browser, report):
             page.on(event, lambda fault: faults.append(fault))
         page.goto(report.as_uri())
         yield page
-        # A reload cancels the pictures that are still loading.
-        assert [fault for fault in faults if getattr(fault, "failure", None) != "net::ERR_ABORTED"] == []
+        assert faults == []
 
 
 def column(page, index):
@@ -96,8 +95,12 @@ def test_sorting_and_the_score_slider(page):
 
 
 def test_verdicts_outlive_a_reload_and_are_exported_for_people_and_for_training(page):
+    page.wait_for_load_state("networkidle")
     for key in "aar":
-        page.keyboard.press(key)
+        # A picture that is still loading would be cancelled, and count as a failed request.
+        with page.expect_request_finished(lambda request: "stages-" in request.url):
+            page.keyboard.press(key)
+        page.wait_for_function("() => [...document.images].every(image => image.complete)")
     page.reload()
     assert page.locator(".row > :last-child").all_inner_texts() == ["accepted", "accepted", "rejected", ""]
     rows = list(csv.DictReader(exported(page, "#export-csv").read_text().splitlines()))

@@ -31,6 +31,12 @@ def test_neutrosophic_transform():
     assert_allclose(truth, expected, atol=1e-6)
 
 
+def test_sigmas_are_capped_only_beyond_nadir():
+    sigmas = np.abs(IMAGE)
+    expected = np.hstack((sigmas[:, :5], sigmas[:, 5:].clip(max=0.45)))
+    assert_allclose(texture.capped(sigmas, 2.0 * texture.BLOCK), expected)
+
+
 def test_texture():
     assert_allclose(texture.softened(IMAGE, 0.3), np.expm1(0.3 * IMAGE.clip(-2.2, 2.2)) / 0.3, atol=1e-4)
     assert texture.robust_sigma(IMAGE**3) == pytest.approx(naive.robust_sigma(IMAGE**3), rel=1e-3)

@@ -151,7 +151,7 @@ waterfall.onMove = (share) => { byId("along").value = share; };
 
 const logCount = SURVEY.tracks.flatMap((track) => track.logs).length;
 const hectares = SURVEY.tracks.reduce((total, track) => total + track.area_m2, 0) / 1e4;
-byId("summary").textContent = `${logCount} log${logCount > 1 ? "s" : ""} · ${fixed(hectares, 2)} ha of swath · ${SURVEY.contacts.length} contacts`;
+byId("summary").textContent = `${logCount} log${logCount > 1 ? "s" : ""} · ${fixed(hectares, 2)} ha of swath · ${SURVEY.contacts.length} contact${SURVEY.contacts.length === 1 ? "" : "s"}`;
 byId("track").append(...SURVEY.tracks.map(({ logs }, value) => element("option", { value }, logs[0].name + (logs.length > 1 ? ` and ${logs.length - 1} more` : ""))));
 byId("score").value = Math.floor(SURVEY.contacts.reduce((least, { fields }) => Math.min(least, fields.score), 0.5) * 100) / 100;
 review.load();
