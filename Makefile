@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-packaging lint benchmark endurance accuracy papers docs wheel
+.PHONY: demo test test-packaging lint benchmark endurance accuracy papers reference docs wheel
 
 demo: .venv/.base
 	$(BIN)/sidewatch demo
@@ -31,6 +31,9 @@ accuracy: .venv/.benchmarks .venv/.train
 
 papers: .venv/.benchmarks
 	$(BIN)/python -m benchmarks.papers
+
+reference: .venv/.test
+	$(BIN)/python -m tests.reference
 
 docs: .venv/.base
 	$(BIN)/python docs/reference.py

@@ -1,92 +1,175 @@
-"""Detection on the real frames, each survey scored by weights that never saw it."""
+"""Detection on the real frames, always scored by weights that never saw the survey."""
 
 import argparse
 import os
-import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.degradations import TRAINED_FOR, UNSEEN
-from benchmarks.inputs import real_data, real_frames
+from benchmarks.degradations import LAWS, TRAINED_FOR, UNSEEN
+from benchmarks.inputs import real_frames
 from benchmarks.pictures import crop_round
-from benchmarks.timing import run_apart, show
+from benchmarks.timing import show
 from onboard.desk.learning.curve import FALSE_ALARM_RATES, MISSED, Curve, marks_on, match
-from onboard.desk.learning.evaluation import in_parallel, outcome_of, summary
+from onboard.desk.learning.evaluation import in_parallel
 from onboard.desk.learning.figures import plot_curves
 from onboard.desk.learning.frames import Box, pixels_of
+from onboard.desk.learning.training import Plan, teachers_of, train, train_scorer
 from onboard.detect.effort import FULL_EFFORT
-from onboard.detect.pipeline import Method
-from onboard.detect.search import Recipe
-from onboard.detect.verifier import Verifier
-from onboard.settings import DetectSettings, Settings
+from onboard.detect.search import Method
+from onboard.detect.weights import load_weights, save_weights
+from onboard.settings import Settings
 
-CANDIDATES_A_SIDE = 20
+TESTED_ON = ("2010", "2018")  # in the published protocol
+SEEDS = (0, 1, 2)
+STAGES = ("neutrosophic", "shadow", "diffusion")
 CROP_M = 9.0
-ABLATIONS = {
-    "neutrosophic T (the local mean)": {"smoothing_radius": 0, "is_enhanced": False},
-    "beta enhancement": {"is_enhanced": False},
-    "shadow gating and evidence": {"is_shadow_gated": False, "saliency_floor": 6.0, "bias": -8.0},
-    "diffusion stage": {
-        **dict.fromkeys(("density_weight", "sparsity", "dissimilarity", "continuation"), 0.0),
-        "saliency_floor": 3.0,
-        "bias": -10.0,
-    },
-    "diffusion distance alone": {"dissimilarity": 0.0},
-    "fractal term": {"fractal": 0.0},
-    "clutter terms": {"continuation": 0.0, "blank": 0.0, "roughness": 0.0},
-}
-verifier_at = cache(Verifier)
+# Contacts that score less matter only beyond 4 false alarms a frame, and would take most of the time.
+LOWEST_SCORE = 0.15
+RATES = [f"at {rate:g}" for rate in FALSE_ALARM_RATES]
+JOBS = os.cpu_count()
 
 
 @dataclass(frozen=True)
 class Trial:
-    folds: Path | None  # None turns the verifier off
-    recipe: Recipe = field(default_factory=Recipe)
+    folds: Path
+    left_out: tuple = TESTED_ON
+    seed: int = 0
+    without: str | None = None
+    has_network: bool = True
     effort: int = FULL_EFFORT
     degradation: str | None = None
 
-    def method(self, survey, min_score):
-        verifier = self.folds and verifier_at(self.folds / f"verifier-{survey}.npz")
-        return Method(min_score, verifier, self.recipe)
+    @property
+    def path(self):
+        parts = (
+            "not",
+            *self.left_out,
+            "seed",
+            str(self.seed),
+            *(["no", self.without] if self.without else []),
+        )
+        return self.folds / f"{'-'.join(parts)}.npz"
+
+    def weights(self):
+        """Trained first, if they are not there. With a stage left out, only the scorer is fitted again."""
+        if not self.path.exists():
+            frames, plan = (
+                [frame for frame in real_frames() if frame.survey not in self.left_out],
+                Plan(seed=self.seed, jobs=JOBS),
+            )
+            if self.without:
+                whole = replace(self, without=None).weights()
+                weights = replace(
+                    whole, scorer=train_scorer(teachers_of(frames, JOBS)[1], whole, plan, self.without)
+                )
+            else:
+                weights = train(frames, plan)
+            self.folds.mkdir(parents=True, exist_ok=True)
+            save_weights(self.path, weights)
+        return load_weights(self.path)
+
+    def method(self, min_score=LOWEST_SCORE):
+        return Method(min_score, self.weights(), self.has_network, without=self.without)
+
+    def frames(self):
+        return [frame for frame in real_frames() if frame.survey in self.left_out]
 
 
-def marks_of(frame, trial, min_score):
-    pixels = pixels_of(frame)
+def outcome_of(frame, trial, method):
+    seen, pixels = frame, pixels_of(frame)
     if trial.degradation:
         random = np.random.default_rng(list(frame.path.name.encode()))
-        frame, pixels = (TRAINED_FOR | UNSEEN)[trial.degradation](frame, pixels.astype(np.float32), random)
-    return marks_on(frame, pixels, Settings(), trial.method(frame.survey, min_score), trial.effort)
+        seen, pixels = (LAWS | TRAINED_FOR | UNSEEN)[trial.degradation](
+            frame, pixels.astype(np.float32), random
+        )
+    return match(frame, marks_on(seen, pixels, Settings(), method, trial.effort))
 
 
-def all_marks(frames, trial, min_score=0.0):
-    return list(in_parallel(partial(marks_of, trial=trial, min_score=min_score), frames, os.cpu_count()))
+@cache
+def curve_of(trial):
+    return Curve(
+        list(in_parallel(partial(outcome_of, trial=trial, method=trial.method()), trial.frames(), JOBS))
+    )
 
 
-def curve_of(frames, trial):
-    """Contacts that score under 0.15 matter only beyond 4 false alarms a frame, and take most of the time."""
-    return Curve(list(map(match, frames, all_marks(frames, trial, 0.15))))
+def objects_where(curve, is_chosen):
+    return np.array(
+        [is_chosen(outcome.frame, box) for outcome in curve.outcomes for box in outcome.frame.boxes]
+    )
 
 
-def rates(curve, at=FALSE_ALARM_RATES):
-    return [f"{100 * curve.detection_rate(rate):.1f}" for rate in at]
+def figures(curve, chosen=None):
+    return [100 * curve.detection_rate(rate, chosen) for rate in FALSE_ALARM_RATES]
 
 
-def ceiling(frames, marks):
-    """The share of objects among each side's strongest candidates."""
-    scores = []
-    for frame, own in zip(frames, marks, strict=True):
-        sides = (sorted((mark for mark in own if (mark.x > 0.5) == side), reverse=True) for side in (0, 1))
-        scores += match(frame, [mark for side in sides for mark in side[:CANDIDATES_A_SIDE]]).object_scores
-    return np.mean(np.array(scores) != MISSED)
+def row(name, curve):
+    found, false_alarms = curve.at_score(0.5)
+    return [name, *(f"{share:.1f}" for share in (*figures(curve), 100 * found)), f"{false_alarms:.2f}"]
 
 
-def firsts_in_crops(frame, trial):
+def show_rows(title, rows):
+    show(title, ["", *RATES, "by default", "false alarms"], rows)
+
+
+def spread(values, digits=1):
+    return [
+        f"{np.mean(one):.{digits}f} ({min(one):.{digits}f}-{max(one):.{digits}f})"
+        for one in np.transpose(values)
+    ]
+
+
+def protocol(folds, plot):
+    curves = {
+        has_network: [curve_of(Trial(folds, seed=seed, has_network=has_network)) for seed in SEEDS]
+        for has_network in (True, False)
+    }
+    rows = [
+        [name, *spread([figures(curve) for curve in curves[has_network]])]
+        for name, has_network in (("networks on", True), ("networks off", False))
+    ]
+    groups = {
+        f"survey {survey}": lambda frame, _, survey=survey: frame.survey == survey for survey in TESTED_ON
+    }
+    for third, name in enumerate(("near", "middle", "far")):
+        groups[f"{name} third of the range"] = lambda _, box, third=third: (
+            min(int(6 * abs(box.x - 0.5)), 2) == third
+        )
+    for name, is_chosen in groups.items():
+        chosen = objects_where(curves[True][0], is_chosen)
+        rows.append(
+            [f"{name}: {chosen.sum()} objects", *spread([figures(curve, chosen) for curve in curves[True]])]
+        )
+    show(f"The published protocol: mean and range of {len(SEEDS)} seeds", ["", *RATES], rows)
+    rows = [
+        [
+            f"{name} {score:g}",
+            *(
+                spread([[scale * curve.at_score(score)[index]] for curve in curves[has_network]], digits)[0]
+                for index, scale, digits in ((0, 100, 1), (1, 1, 2))
+            ),
+        ]
+        for name, has_network, scores in (
+            ("networks on", True, (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)),
+            ("networks off", False, (0.5,)),
+        )
+        for score in scores
+    ]
+    show("By min_score", ["", "found %", "false alarms a frame"], rows)
+    print(
+        "95% bootstrap intervals of the first seed:",
+        (100 * curves[True][0].intervals(FALSE_ALARM_RATES, [np.ones(len(chosen), bool)])[0])
+        .round()
+        .tolist(),
+    )
+    if plot:
+        plot_curves(plot, {"networks on": curves[True][0], "networks off": curves[False][0]})
+
+
+def firsts_in_crops(frame, method):
     """For each object alone in a one-sided crop, whether the best contact is that object."""
-    if not frame.boxes:
-        return []
     pixels, random, firsts = pixels_of(frame), np.random.default_rng(0), []
     for box in frame.boxes:
         crop = crop_round(frame, pixels, box, CROP_M, random)
@@ -96,67 +179,82 @@ def firsts_in_crops(frame, trial):
             centre = ((left + right) / 2 / columns, (top + bottom) / 2 / rows)
             alone = Box(*centre, (right - left) / columns, (bottom - top) / rows)
             one_sided = replace(frame, boxes=(alone,), range_m=CROP_M, side="starboard")
-            marks = marks_on(one_sided, crop.pixels, Settings(), trial.method(frame.survey, 0.0))
+            marks = marks_on(one_sided, crop.pixels, Settings(), method)
             firsts.append(bool(marks) and match(one_sided, [max(marks)]).object_scores[0] != MISSED)
     return firsts
 
 
-def headline(frames, folds, plot):
-    curves = {}
-    for name, trial in (("with the verifier", Trial(folds)), ("verifier off", Trial(None))):
-        weights = trial.folds and str(trial.folds / "verifier-{survey}.npz")
-        settings = Settings(detect=DetectSettings(verifier=bool(weights), weights=weights))
-        curves[name] = Curve(
-            list(in_parallel(partial(outcome_of, settings=settings), frames, os.cpu_count()))
-        )
-        crops = in_parallel(partial(firsts_in_crops, trial=trial), frames, os.cpu_count())
-        firsts = [is_first for part in crops for is_first in part]
-        print(f"\n== {name}\n{summary(curves[name])}")
-        held = ceiling(frames, all_marks(frames, trial))
-        print(f"{CANDIDATES_A_SIDE} candidates a side hold {100 * held:.1f}%.")
-        print(f"Ranked first in {100 * np.mean(firsts):.1f}% of {len(firsts)} crops of {CROP_M:g} m.")
-    if plot:
-        plot_curves(plot, curves)
-
-
-def degradations(frames, folds, _):
-    rows = []
-    for name in (None, *TRAINED_FOR, *UNSEEN):
-        curve = curve_of(frames, Trial(folds, degradation=name))
-        found, false_alarms = curve.at_score(0.5)
-        trained = "-" if name is None else "yes" if name in TRAINED_FOR else "no"
+def surveys(folds, _):
+    trials = [Trial(folds, (survey,)) for survey in sorted({frame.survey for frame in real_frames()})]
+    others = [trial for trial in trials if trial.left_out != ("2018",)]
+    four, five = (
+        Curve([one for trial in part for one in curve_of(trial).outcomes]) for part in (others, trials)
+    )
+    rows = [row("all five", five), row("all but 2018", four)]
+    for trial in trials:
+        chosen = objects_where(five, lambda frame, _, trial=trial: frame.survey in trial.left_out)
         rows.append(
-            [name or "none", trained, *rates(curve, [1]), f"{100 * found:.1f}", f"{false_alarms:.2f}"]
+            [
+                f"{trial.left_out[0]}, among the five",
+                *(f"{share:.1f}" for share in figures(five, chosen)),
+                "",
+                "",
+            ]
         )
-    show("Degradations", ["", "in training", "% at 1", "% by default", "false alarms by default"], rows)
-
-
-def ablation(frames, *_):
-    rows = [
-        [name, *rates(Curve(list(map(match, frames, all_marks(frames, Trial(None, Recipe(**changes)))))))]
-        for name, changes in ({"nothing": {}} | ABLATIONS).items()
+    show_rows("Each survey left out in turn", rows)
+    firsts = [
+        is_first
+        for trial in others
+        for part in map(
+            partial(firsts_in_crops, method=trial.method(0.0)),
+            [frame for frame in trial.frames() if frame.boxes],
+        )
+        for is_first in part
     ]
-    show("Ablation, with the verifier off", ["without", *map(str, FALSE_ALARM_RATES)], rows)
+    print(
+        f"But for 2018, an object ranks first in {100 * np.mean(firsts):.1f}% of {len(firsts)} crops of {CROP_M:g} m."
+    )
 
 
-def efforts(frames, folds, _):
-    rows = [[level, *rates(curve_of(frames, Trial(folds, effort=level)))] for level in range(FULL_EFFORT + 1)]
-    show("Effort", ["level", *map(str, FALSE_ALARM_RATES)], rows)
+def degradations(folds, _):
+    for title, names in (
+        ("Amplitude laws", (None, *LAWS)),
+        ("Like training", TRAINED_FOR),
+        ("Never trained for", UNSEEN),
+    ):
+        show_rows(title, [row(name or "none", curve_of(Trial(folds, degradation=name))) for name in names])
+
+
+def ablation(folds, _):
+    for title, changes in (
+        ("networks on", {}),
+        ("networks off", {"has_network": False}),
+        ("networks off, with salt and pepper", {"has_network": False, "degradation": "2% salt and pepper"}),
+    ):
+        show_rows(
+            f"Without a stage: {title}",
+            [
+                row(stage or "nothing", curve_of(Trial(folds, without=stage, **changes)))
+                for stage in (None, *STAGES)
+            ],
+        )
+
+
+def efforts(folds, _):
+    show_rows(
+        "Effort", [row(level, curve_of(Trial(folds, effort=level))) for level in range(FULL_EFFORT + 1)]
+    )
 
 
 def main():
-    parts = {part.__name__: part for part in (headline, degradations, ablation, efforts)}
+    parts = {part.__name__: part for part in (protocol, surveys, degradations, ablation, efforts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--folds", type=Path, default=Path("build/folds"), help="trained here if missing")
     parser.add_argument("--plot", type=Path, help="write the curves to this picture")
-    arguments, frames = parser.parse_args(), real_frames()
-    if not all((arguments.folds / f"verifier-{frame.survey}.npz").exists() for frame in frames):
-        print(f"{time.strftime('%H:%M')} training a verifier without each survey in turn", flush=True)
-        options = ("--partly-labelled", "2015", "--leave-one-out", "--overwrite")
-        run_apart("train", real_data() / "frames", *options, "--out", arguments.folds / "verifier.npz")
+    arguments = parser.parse_args()
     for name in arguments.only:
-        parts[name](frames, arguments.folds, arguments.plot)
+        parts[name](arguments.folds, arguments.plot)
 
 
 if __name__ == "__main__":

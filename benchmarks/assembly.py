@@ -7,20 +7,20 @@ import numba
 
 from benchmarks.timing import show
 from onboard.compiled import images
-from onboard.detect import diffusion, nonlocal_means, search, shadow, verifier
-from onboard.swath import gain, resample
+from onboard.detect import diffusion, maps, network, nonlocal_means, shadow
+from onboard.swath import amplitude, gain, resample
 from onboard.warm_up import warm_up
 
 # Each with the kernels that it calls.
 HOT = (
     resample.resample,
-    gain.take_logarithm,
+    amplitude.to_levels,
     gain.remove_profiles,
     images.box_mean,
-    search.neutrosophic_maps,
+    maps.stage_arrays,
     shadow.shadow_behind,
     diffusion.extend,
-    verifier.run_network,
+    network.run_layers,
     nonlocal_means.non_local_means,
 )
 _AVX = r"\bv(add|sub|mul|min|max|fn?m(add|sub)\d+)ps\b.*[yz]mm"

@@ -53,6 +53,14 @@ def range_jitter(pixels, random):
     return np.array([np.roll(row, shift) for row, shift in zip(pixels, shifts, strict=True)])
 
 
+LAWS = {
+    "logarithmic": on_pixels(lambda pixels, _: 46 * np.log1p(pixels)),
+    "gamma 0.6": on_pixels(lambda pixels, _: degrade.with_gamma(pixels, 0.6)),
+    "gamma 1.6": on_pixels(lambda pixels, _: degrade.with_gamma(pixels, 1.6)),
+    "histogram equalised": on_image(ImageOps.equalize),
+    "clipped at 2.5 times the gain": on_pixels(lambda pixels, _: 2.5 * pixels),
+    "inverted": on_pixels(lambda pixels, _: 255 - pixels),
+}
 TRAINED_FOR = {
     "range stated as 0.7x": range_misstated(0.7),
     "range stated as 1.4x": range_misstated(1.4),
@@ -62,13 +70,10 @@ TRAINED_FOR = {
     "the whole frame's contrast halved": on_pixels(lambda pixels, _: (pixels + np.median(pixels)) / 2),
     "speckle of 30%": on_pixels(lambda pixels, random: degrade.with_speckle(pixels, 0.3, 1, random)),
     "roll banding of 25%": on_pixels(roll_banding),
-    "gamma 0.6": on_pixels(lambda pixels, _: degrade.with_gamma(pixels, 0.6)),
-    "gamma 1.6": on_pixels(lambda pixels, _: degrade.with_gamma(pixels, 1.6)),
 }
 UNSEEN = {
     "JPEG at quality 15": on_image(as_poor_jpeg),
     "16 grey levels": on_pixels(lambda pixels, _: pixels // 16 * 16 + 8),
-    "histogram equalised": on_image(ImageOps.equalize),
     "sharpened": on_image(lambda image: image.filter(ImageFilter.UnsharpMask(3, 150, 0))),
     "2% salt and pepper": on_pixels(salt_and_pepper),
     "30% of pings repeated": on_pixels(repeated_pings),

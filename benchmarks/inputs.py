@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def real_data():
     return Path(os.environ["SIDEWATCH_DATA"])
 
 
+@cache
 def real_frames():
     return find_frames([real_data() / "frames"], ["2015"])
 

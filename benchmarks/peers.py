@@ -24,9 +24,9 @@ from drivers.sonar.omniscan import Omniscan
 from onboard import methods, read_log
 from onboard.compiled.scalars import random_state
 from onboard.desk.learning.frames import pixels_of
+from onboard.detect.background import EIGENVECTOR_ITERATIONS
 from onboard.detect.diffusion import COORDINATES, diffusion_map, extend, patch_features
 from onboard.detect.nonlocal_means import PATCH_RADIUS, SEARCH_RADIUS
-from onboard.detect.search import EIGENVECTOR_ITERATIONS
 from onboard.detect.segmentation import segment_chip
 
 FEW_FRAMES, MANY_FRAMES = 4, 64

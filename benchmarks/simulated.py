@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
 from drivers.records import Ping, in_arrival_order
-from drivers.simulator.scene import Scene
+from drivers.simulator.scene import Scene, SeabedObject
 from drivers.simulator.survey import Survey, survey_with_objects
 from onboard import Contact, Detector
 from onboard.contacts.geodesy import offset_m
@@ -63,12 +64,75 @@ def measure_errors(surveys):
     return errors
 
 
-def contacts_on_empty(bed, length_m, seed=0, **sonar):
+def contacts_of(survey):
     detector = Detector()
-    for record in Survey(Scene(bed, seed=seed), length_m=length_m, **sonar).records():
+    for record in survey.records():
         detector.feed(record)
     detector.flush()
-    return len(detector.contacts())
+    return [msgspec.structs.asdict(contact) for contact in detector.contacts()]
+
+
+def found_once(survey, contacts):
+    """How many objects have a contact within a metre. They lie too far apart to share one."""
+    places = [(contact["longitude"], contact["latitude"]) for contact in contacts]
+    return sum(
+        any(math.hypot(*offset_m((item["longitude"], item["latitude"]), place, True)) < 1 for place in places)
+        for item in survey.truth()
+    )
+
+
+def field_of(count, spacing_m, seed):
+    """Boxes, domes and cones of about 0.9 m on sand, in rows of five on one side."""
+    random = np.random.default_rng(seed)
+    objects = [
+        SeabedObject(
+            ("box", "dome", "cone")[random.integers(3)],
+            8 + spacing_m * (index % 5),
+            10 + spacing_m * (index // 5),
+            *random.uniform((0.8, 0.7, 0.25, 0), (1.0, 0.8, 0.4, 180)),
+        )
+        for index in range(count)
+    ]
+    return Survey(Scene("flat", objects, seed), length_m=20 + spacing_m * count / 5)
+
+
+def share_found(shape, size_m, angles_deg, seed):
+    """Among ripples, on both sides, from 6 to 26 m out."""
+    random = np.random.default_rng(seed)
+    objects = [
+        SeabedObject(shape, random.uniform(6, 26) * (-1) ** index, 8 + 4 * index, *size_m, angle_deg)
+        for index, angle_deg in enumerate(angles_deg)
+    ]
+    survey = Survey(Scene("ripples", objects, seed), length_m=14 + 4 * len(objects))
+    return found_once(survey, contacts_of(survey)) / len(objects)
+
+
+def cylinders_found(angle_deg, count=40):
+    return share_found("cylinder", (2.0, 0.5, 0.5), [angle_deg] * count, seed=angle_deg)
+
+
+def contacts_on_empty(bed, length_m, seed=0, **sonar):
+    return len(contacts_of(Survey(Scene(bed, seed=seed), length_m=length_m, **sonar)))
+
+
+def hard_cases():
+    fields = [field_of(100, 3.0, seed) for seed in range(3)]
+    rows = [["100 objects 3 m apart", *(found_once(survey, contacts_of(survey)) for survey in fields)]]
+    rows += [
+        [f"2 m cylinders among ripples, at {angle} degrees", f"{100 * cylinders_found(angle):.0f}"]
+        for angle in range(0, 180, 15)
+    ]
+    rows += [
+        [
+            f"{name} among ripples, never taught",
+            f"{100 * share_found(shape, size_m, range(0, 360, 9), 0):.0f}",
+        ]
+        for name, shape, size_m in (
+            ("1 m wedges", "wedge", (1.0, 0.8, 0.35)),
+            ("1.5 m crosses", "cross", (1.5, 1.5, 0.25)),
+        )
+    ]
+    print("\n".join(f"{name}: {', '.join(map(str, shares))}%" for name, *shares in rows))
 
 
 def main():
@@ -109,6 +173,7 @@ def main():
             rows,
         )
     )
+    hard_cases()
 
 
 if __name__ == "__main__":

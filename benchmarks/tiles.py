@@ -20,10 +20,9 @@ LOGS = ("scotsman-iver2.xtf", "Demowreck.xtf", "barbados-iver2.logdoc", "humminb
 STAGES = {
     "reading": ("logs",),
     "navigation, resampling and gain": ("stream", "navigation"),
-    "coarse level and large objects": ("pyramid",),
-    "neutrosophic transform, shadows and candidates": ("search",),
-    "diffusion map": ("background",),
-    "verifier": ("verifier", "scoring"),
+    "coarse level and large objects": ("pyramid", "regions", "large"),
+    "neutrosophic transform, shadows, diffusion map and scorer": ("search", "maps"),
+    "networks": ("network", "view"),
     "chips, denoising and segmentation": ("chips", "outline", "pipeline"),
     "contacts and coverage": ("spotter", "book"),
 }

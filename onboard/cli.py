@@ -172,12 +172,16 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "--weights",
         metavar="FILE",
-        help="verifier weights; {survey} in the name picks a file for each survey",
+        help="weights from `train`; {survey} in the name picks a file for each survey",
     )
-    add("--no-verifier", action="store_true", help="score without the trained network")
+    add("--no-verifier", action="store_true", help="score without the networks")
 
     add = command(
-        "train", "train the verifier on labelled frames (extra: train)", "frames", "geometry", "jobs"
+        "train",
+        "train the networks and the scorer on labelled frames (extra: train)",
+        "frames",
+        "geometry",
+        "jobs",
     )
     add("--out", type=Path, default=Path("verifier.npz"), metavar="FILE", help="default: %(default)s")
     add("--overwrite", action="store_true", help="replace earlier weights")
@@ -191,7 +195,12 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="also write FILE-SURVEY.npz, trained without each survey in turn",
     )
-    add("--steps", type=_between(20, 1e6, int), metavar="N", help="of the optimiser")
+    add(
+        "--steps",
+        type=_between(20, 1e6, int),
+        metavar="N",
+        help="for each network (default 6000, or 600 when adapting)",
+    )
     add("--seed", type=_between(0, 2**31, int), default=0)
     return parser
 

@@ -36,6 +36,8 @@ class Contact(Struct, kw_only=True):
     altitude_m: float | None
     heading_deg: float | None
     looks: int
+    is_height_lower_bound: bool = False  # its shadow runs off the swath
+    is_size_distorted: bool = False  # it was seen in a turn
 
 
 class ContactChip(Struct, kw_only=True):

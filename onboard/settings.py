@@ -36,7 +36,9 @@ class DetectSettings(Section, frozen=True):
     min_score: Annotated[
         float, Meta(ge=0, le=1, description="Lowest score that is reported. 0 keeps every candidate.")
     ] = 0.5
-    verifier: Annotated[bool, Meta(description="Re-score candidates with the trained network.")] = True
+    verifier: Annotated[
+        bool, Meta(description="Propose and verify candidates with the trained networks.")
+    ] = True
     weights: Annotated[
         str | None, Meta(description="A file from `sidewatch train`, in place of the shipped weights.")
     ] = None

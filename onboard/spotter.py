@@ -7,16 +7,16 @@ from pathlib import Path
 
 from drivers.records import CLOCK_RESET_S, SIDES, InputError, Ping, PingBlock, Pose, PoseBlock, Side
 from onboard.compiled.memory import keep_freed_memory
-from onboard.contacts.coverage import altitude_at, hole_coverage, tile_coverage, unix_time
+from onboard.contacts.coverage import altitude_at, hole_coverage, tile_coverage, turn_rad, unix_time
 from onboard.contacts.locate import Look, orientation_deg, place_of
 from onboard.contacts.measure import Shape, measure
 from onboard.contacts.stitch import Piece, Stitcher
 from onboard.controls import Control, Flush, Input, NameSource, SetClock, SetEffort
 from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.finding import Finding
-from onboard.detect.pipeline import Method, Pipeline
-from onboard.detect.search import Recipe
-from onboard.detect.verifier import Verifier, shipped_verifier
+from onboard.detect.pipeline import Pipeline
+from onboard.detect.search import Method
+from onboard.detect.weights import load_weights, shipped_weights
 from onboard.messages import Coverage
 from onboard.settings import Settings
 from onboard.swath.navigation import Navigator
@@ -32,16 +32,25 @@ class Sighting:
     shape: Shape
 
 
+_TURN_SPAN_M, _NOTICEABLE_STRETCH = 5.0, 0.2
 _PINGS = (Ping, PingBlock)
 Event = Sighting | Coverage
 TileWatcher = Callable[[Side, Tile, SideStream], None]
 
 
 def method_of(settings: Settings) -> Method:
-    detect, verifier = settings.detect, None
-    if detect.verifier:
-        verifier = Verifier(Path(detect.weights)) if detect.weights else shipped_verifier()
-    return Method(detect.min_score, verifier, Recipe())
+    """Loads the weights that these settings name."""
+    detect = settings.detect
+    weights = load_weights(Path(detect.weights)) if detect.weights else shipped_weights()
+    return Method(detect.min_score, weights, has_network=detect.verifier)
+
+
+def _curvature(stream: SideStream, side: Side, along_m: float, slant_m: float) -> float:
+    """The track's, in radians a metre towards this side; 0 where it hardly stretches the picture."""
+    start_m, stop_m = along_m - _TURN_SPAN_M / 2, min(along_m + _TURN_SPAN_M / 2, stream.trail.end_m)
+    turned_rad = turn_rad(stream, stream.trail.time_at(start_m), stream.trail.time_at(stop_m))
+    curvature = turned_rad / max(stop_m - start_m, 1.0) * (1 if side == "starboard" else -1)
+    return curvature if abs(curvature) * slant_m > _NOTICEABLE_STRETCH else 0.0
 
 
 @dataclass(slots=True)
@@ -136,7 +145,7 @@ class Spotter:
                 yield hole_coverage(stretch, lane.stream, side, lane.source, self.unix_offset_s)
                 continue
             coverage = tile_coverage(stretch, lane.stream, side, self.unix_offset_s, self.is_charted)
-            for finding in lane.pipeline.findings(stretch, LADDER[self.effort], coverage.state == "turning"):
+            for finding in lane.pipeline.findings(stretch, LADDER[self.effort]):
                 if sighting := self._sighting(side, stretch, finding):
                     yield sighting
             coverage.clutter, coverage.effort = lane.pipeline.roughness, self.effort
@@ -149,7 +158,13 @@ class Spotter:
         altitude_m = altitude_at(
             lane.stream, finding.altitude_m, lane.stream.trail.time_at(finding.chip.along_m)
         )
-        stitched = lane.stitcher.add(finding, measure(finding, altitude_m, layout.is_ground_range))
+        chip = finding.chip
+        along_m, slant_m = (
+            corner + cell * chip.cell_m
+            for corner, cell in zip((chip.along_m, chip.slant_m), finding.seed, strict=True)
+        )
+        curvature = _curvature(lane.stream, side, along_m, slant_m)
+        stitched = lane.stitcher.add(finding, measure(finding, altitude_m, layout.is_ground_range, curvature))
         if stitched is None:
             return None
         piece, absorbed = stitched
@@ -186,4 +201,6 @@ class Spotter:
             orientation_deg=orientation_deg(shape, fix, side),
             shadow_length_m=shape.shadow_length_m,
             altitude_m=altitude_m,
+            is_height_lower_bound=shape.is_height_lower_bound,
+            is_size_distorted=bool(_curvature(stream, side, shape.along_m, shape.slant_m)),
         )

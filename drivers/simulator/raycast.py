@@ -3,7 +3,7 @@
 import numpy as np
 
 # Seabed scatter falls more slowly towards grazing than Lambert's law says.
-_DIFFUSE_SHARE = 0.08
+DIFFUSE_SHARE = 0.08
 
 
 def bin_by_range(slant_m: np.ndarray, weights: np.ndarray, sample_m: float, samples: int) -> np.ndarray:
@@ -31,4 +31,4 @@ def cast(ground_m: np.ndarray, drop_m: np.ndarray) -> tuple[np.ndarray, np.ndarr
     step_m = ground_m[1] - ground_m[0]
     facet_m = np.hypot(step_m, np.diff(drop_m, axis=1, prepend=drop_m[:, :1]))
     incidence = np.minimum(lit_m / facet_m, 1)
-    return slant_m, lit_m * (incidence + _DIFFUSE_SHARE)
+    return slant_m, lit_m * (incidence + DIFFUSE_SHARE)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-Shape = Literal["box", "cylinder", "dome", "cone", "ring", "wreck"]
+Shape = Literal["box", "cylinder", "dome", "cone", "ring", "wedge", "cross", "wreck"]
 Bed = Literal["flat", "ripples", "rocks", "slope"]
 
 _NOISE_CELLS = 256
@@ -50,6 +50,13 @@ class SeabedObject:
                 profile = np.clip(2 * (1 - radius), 0, 1)
             case "ring":
                 profile = np.sqrt(np.maximum(1 - ((radius - 0.72) / 0.28) ** 2, 0))
+            case "wedge":
+                profile = (0.55 + 0.45 * along) * (
+                    (np.abs(along) < 1) & (np.abs(across) < 0.65 + 0.35 * along)
+                )
+            case "cross":
+                arms = np.minimum(np.abs(along), np.abs(across)) < 0.2
+                profile = 1.0 * (arms & (np.abs(along) < 1) & (np.abs(across) < 1))
             case "wreck":
                 hull = np.abs(across) + np.abs(along) ** 4
                 ribs = 0.12 * np.sin(along * self.length_m * 1.7) * np.cos(across * 4)

@@ -24,7 +24,7 @@ _SMALL_SHAPES: tuple[Shape, ...] = ("box", "cylinder", "box", "dome")
 
 @dataclass
 class Survey:
-    """One straight line. Scene coordinates are metres east and north of the origin."""
+    """One line, straight unless it is given a turn. Scene coordinates are metres east and north of the origin."""
 
     scene: Scene = field(default_factory=Scene)
     length_m: float = 200.0
@@ -34,6 +34,7 @@ class Survey:
     speed_m_s: float = 1.5
     altitude_m: float = 4.0
     course_deg: float = 0.0
+    turn_deg_m: float = 0.0  # to starboard, for each metre flown
     crab_deg: float = 0.0  # heading less course, as a cross-current forces
     motion: float = 1.0  # scales roll, heave and yaw; 0 is a perfectly steady vehicle
     start_east_m: float = 0.0
@@ -123,11 +124,15 @@ class Survey:
             phase = 2 * np.pi * elapsed_s / period_s + self.scene.seed
             return self.motion * (0.7 * np.sin(phase) + 0.3 * np.sin(2.71 * phase))
 
-        course = math.radians(self.course_deg)
+        turned_deg = self.turn_deg_m * self.speed_m_s * elapsed_s
+        chord_m, bearing = (
+            elapsed_s * self.speed_m_s * np.sinc(turned_deg / 360),
+            np.radians(self.course_deg + turned_deg / 2),
+        )
         return {
-            "east_m": self.start_east_m + elapsed_s * self.speed_m_s * math.sin(course),
-            "north_m": self.start_north_m + elapsed_s * self.speed_m_s * math.cos(course),
-            "heading_deg": self.course_deg + self.crab_deg + 0.4 * sway(23.0),
+            "east_m": self.start_east_m + chord_m * np.sin(bearing),
+            "north_m": self.start_north_m + chord_m * np.cos(bearing),
+            "heading_deg": self.course_deg + turned_deg + self.crab_deg + 0.4 * sway(23.0),
             "altitude_m": self.altitude_m + 0.15 * sway(13.0),
             "roll_rad": math.radians(2.5) * sway(3.7),
         }

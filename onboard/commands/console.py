@@ -19,7 +19,9 @@ def tell(line: str) -> None:
 
 def progress(total: float, label: str, items: Iterable[Any] | None = None, unit: str = "") -> "tqdm[Any]":
     """Shown only in a terminal, and only once the work has taken a moment."""
-    return tqdm(items, label, total, leave=False, disable=None, delay=0.5, unit=unit, unit_scale=unit == "B")
+    return tqdm(
+        items, label, total, leave=False, disable=None, delay=0.5, unit=unit, unit_scale=unit in ("B", "%")
+    )
 
 
 def compile_if_cold() -> None:

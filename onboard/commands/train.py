@@ -4,7 +4,7 @@ from drivers.records import InputError
 from onboard.commands.console import compile_if_cold, progress, refuse_to_overwrite, tell
 from onboard.desk.learning import training
 from onboard.desk.learning.frames import find_frames
-from onboard.detect.verifier import save_weights
+from onboard.detect.weights import save_weights
 
 _OBJECTS_TO_START_AFRESH = 100
 
@@ -30,26 +30,12 @@ def main(arguments: Namespace) -> int:
     )
 
     compile_if_cold()
-    parts = list(
-        progress(
-            len(frames),
-            "examples",
-            training.gather_examples(frames, arguments.seed, arguments.jobs),
-            " frames",
-        )
-    )
     for held_out, path in outputs.items():
-        kept = [index for index, frame in enumerate(frames) if frame.survey != held_out]
-        with progress(steps, path.name, unit=" steps") as bar:
-            weights = training.train(
-                [frames[index] for index in kept],
-                [parts[index] for index in kept],
-                steps,
-                is_adapting,
-                arguments.seed,
-                bar.update,
+        with progress(100, path.name, unit="%") as bar:
+            plan = training.Plan(
+                steps, is_adapting, arguments.seed, arguments.jobs, lambda share: bar.update(100 * share)
             )
-        save_weights(path, weights)
+            save_weights(path, training.train([frame for frame in frames if frame.survey != held_out], plan))
         tell(f"wrote {path}")
     tell(f'to use it, set weights = "{arguments.out.absolute()}" under [detect]')
     return 0

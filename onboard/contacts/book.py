@@ -101,6 +101,8 @@ def _entry(number: int, revision: int, looks: dict[str, Look]) -> Entry:
         altitude_m=_rounded(best.altitude_m),
         heading_deg=_rounded(best.place.heading_deg if best.place else None, 1),
         looks=len(looks),
+        is_height_lower_bound=best.is_height_lower_bound,
+        is_size_distorted=best.is_size_distorted,
     )
     return Entry(contact, looks, place)
 

@@ -25,7 +25,8 @@ def altitude_at(stream: SideStream, tracked_m: float, clock_s: float) -> float |
     return tracked_m or stream.navigator.reading("altitude_m", clock_s, stream.now_s)
 
 
-def _turn_rad(stream: SideStream, start_s: float, stop_s: float) -> float:
+def turn_rad(stream: SideStream, start_s: float, stop_s: float) -> float:
+    """How far the vehicle turned to starboard between two times."""
     navigator, now_s = stream.navigator, stream.now_s
     first_deg, last_deg = (
         navigator.reading("heading_deg", start_s, now_s),
@@ -36,8 +37,8 @@ def _turn_rad(stream: SideStream, start_s: float, stop_s: float) -> float:
         if not (first := navigator.fix(start_s, now_s)) or not (last := navigator.fix(stop_s, now_s)):
             return 0.0
         first_deg, last_deg, least_rad = first.heading_deg, last.heading_deg, _COURSE_WANDER_RAD
-    turn_rad = math.radians(abs((last_deg - first_deg + 180) % 360 - 180))
-    return turn_rad if turn_rad >= least_rad else 0.0
+    turned_rad = math.radians((last_deg - first_deg + 180) % 360 - 180)
+    return turned_rad if abs(turned_rad) >= least_rad else 0.0
 
 
 def tile_coverage(
@@ -76,7 +77,7 @@ def tile_coverage(
         quality=quality,
         is_speed_nominal=stream.is_speed_nominal,
     )
-    if _turn_rad(stream, start_s, stop_s) * min(far_m, _TURN_LEVER_M) > _TURNING * max(
+    if abs(turn_rad(stream, start_s, stop_s)) * min(far_m, _TURN_LEVER_M) > _TURNING * max(
         coverage.length_m, 5.0
     ):
         coverage.state, coverage.quality = "turning", quality * _TURNING_QUALITY

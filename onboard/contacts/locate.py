@@ -45,6 +45,8 @@ class Look(Struct, frozen=True, kw_only=True):
     orientation_deg: float
     shadow_length_m: float | None
     altitude_m: float | None
+    is_height_lower_bound: bool = False
+    is_size_distorted: bool = False
 
 
 def abeam(fix: Fix, mount: Mount, side: Side, ground_m: float) -> Point:

@@ -14,7 +14,8 @@ from onboard.detect.outline import longest_runs
 from onboard.messages import Evidence
 
 _ANGLES = 45
-_HEIGHT_QUANTILE = 0.75
+_PEAK_M = 0.15  # a shadow narrower than this is speckle, and no peak
+_OFF_THE_SWATH_M = 0.75
 _LEAST_SHADOW_CELLS = 6
 _UNSEEN_WIDTH_M = 0.3
 _WIDEST_ROW = 1.35  # against the median row
@@ -31,6 +32,7 @@ class Shape:
     width_m: float
     angle_deg: float  # of the long side, from the track towards the swath
     height_m: float | None
+    is_height_lower_bound: bool
     shadow_length_m: float | None
     evidence: Evidence
     # Bounds in the tile's own coordinates: along track, and in slant range.
@@ -80,8 +82,10 @@ def footprint(points: np.ndarray) -> tuple[np.ndarray, float, float, float, floa
 
 
 @kernel
-def shadow_of(lit: np.ndarray, runs: np.ndarray, first_cell: float) -> tuple[float, float, int]:
-    """Of a typical long row of shadow: its length over its range, and in cells. Then the last column.
+def shadow_of(
+    lit: np.ndarray, runs: np.ndarray, first_cell: float, peak_rows: int
+) -> tuple[float, float, int]:
+    """Of the longest shadow that `peak_rows` rows share: its length over its range, and in cells. Then its end.
 
     `lit` and `runs` hold each row's span of highlight and of shadow. Runs that cannot be the
     object's shadow are emptied. `first_cell` is the chip's distance from the sonar.
@@ -95,14 +99,19 @@ def shadow_of(lit: np.ndarray, runs: np.ndarray, first_cell: float) -> tuple[flo
         if runs[row, 1] <= (lit[row, 1] - 2 if lit[row, 1] else nearest_light):
             runs[row, 0] = runs[row, 1] = 0
         area += runs[row, 1] - runs[row, 0]
-    shares, count, farthest = np.empty((len(runs), 1), float32), 0, 0
+    shares, count, farthest = np.empty(len(runs)), 0, 0
     for row in range(len(runs)):
         if area < _LEAST_SHADOW_CELLS:
             runs[row, 0] = runs[row, 1] = 0
         if runs[row, 1]:
-            shares[count, 0] = (runs[row, 1] - runs[row, 0]) / (first_cell + runs[row, 1])
+            shares[count] = (runs[row, 1] - runs[row, 0]) / (first_cell + runs[row, 1])
             count, farthest = count + 1, max(farthest, runs[row, 1])
-    share = float(quantile_of_rows(shares[:count], _HEIGHT_QUANTILE)[0])
+    share, peak_rows = 0.0, min(peak_rows, count)
+    for first in range(count - peak_rows + (count > 0)):
+        least = 1.0
+        for index in range(first, first + peak_rows):
+            least = min(least, shares[index])
+        share = max(share, least)
     return share, share * (first_cell + farthest), farthest
 
 
@@ -145,11 +154,14 @@ def _unlit_body(finding: Finding, runs: np.ndarray) -> np.ndarray:
     return np.column_stack((rows, far - width, far))
 
 
-def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = False) -> Shape:
+def measure(
+    finding: Finding, altitude_m: float | None, is_ground_range: bool = False, curvature: float = 0.0
+) -> Shape:
+    """`curvature` is the track's, in radians a metre, and positive in a turn towards this side."""
     chip, cell_m, is_small = finding.chip, finding.chip.cell_m, finding.spans is None
     first_cell = chip.slant_m / cell_m
     lit, runs = row_spans(finding.highlight), longest_runs(finding.shadow, 1)
-    shadow_share, shadow_cells, shadow_end = shadow_of(lit, runs, first_cell)
+    shadow_share, shadow_cells, shadow_end = shadow_of(lit, runs, first_cell, max(round(_PEAK_M / cell_m), 1))
     height_m = altitude_m * shadow_share if altitude_m and shadow_end else None
 
     body = body_spans(lit, _WIDEST_ROW if is_small else math.inf)
@@ -160,6 +172,10 @@ def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = 
     # An object's top is nearer the sonar than the seabed under it.
     drop_m = 0.0 if is_ground_range else max((altitude_m or 0.0) - (height_m or 0.0), 0.0)
     points, area, nearest, farthest = on_the_ground(body, first_cell, drop_m / cell_m)
+    if curvature and is_small:
+        # The beam sweeps the seabed more slowly than the vehicle moves on the inside of a turn, and faster outside.
+        sweep, middle = abs(1 - curvature * cell_m * points[:, 1].mean()), points[:, 0].mean()
+        points[:, 0], area = middle + sweep * (points[:, 0] - middle), area * sweep
     corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(points * cell_m + (chip.along_m, 0))
     if is_small:
         # A rectangle takes in every ragged edge, which the area averages out.
@@ -177,6 +193,8 @@ def measure(finding: Finding, altitude_m: float | None, is_ground_range: bool = 
         width_m=max(width_m, cell_m),
         angle_deg=angle_deg,
         height_m=height_m,
+        is_height_lower_bound=height_m is not None
+        and chip.slant_m + shadow_end * cell_m > finding.range_m - max(_OFF_THE_SWATH_M, 2 * cell_m),
         shadow_length_m=shadow_cells * cell_m if shadow_end else None,
         evidence=evidence,
         along_span_m=(

@@ -12,8 +12,7 @@ _TOUCHING_M = 0.4
 _LARGE_REACH_M = 2.0
 _SMALL_MEMORY_M, _LARGE_MEMORY_M = 15.0, 200.0
 _CONFIDENT = 0.5
-# A doubtful, sprawling anomaly may be a reef, so a surer object inside it stays a contact of its own.
-_SUREST_LARGE, _SPRAWLING_M = 0.72, 10.0
+_HULL_REACH_M = 0.5
 
 
 @dataclass(slots=True)
@@ -46,20 +45,19 @@ def _covers(large: Piece, small: Piece) -> bool:
     chip, spans = large.finding.chip, large.finding.spans
     if spans is None or large.score < _CONFIDENT:
         return False
-    if large.score < min(_SUREST_LARGE, small.score) and large.shape.length_m > _SPRAWLING_M:
-        return False
-    start_m, stop_m = small.shape.along_span_m
-    first = math.floor((start_m - _LARGE_REACH_M - chip.along_m) / chip.cell_m)
-    last = math.ceil((stop_m + _LARGE_REACH_M - chip.along_m) / chip.cell_m)
-    beside = spans[max(first, 0) : max(last, 0)]
-    beside = beside[beside[:, 1] > 0]
-    if not len(beside):
-        return False
-    extent_m = (
-        chip.slant_m + beside[:, 0].min() * chip.cell_m,
-        chip.slant_m + beside[:, 1].max() * chip.cell_m,
-    )
-    return _gap_m(extent_m, small.shape.slant_span_m) < _LARGE_REACH_M
+    (start_m, stop_m), (near_m, far_m) = small.shape.along_span_m, small.shape.slant_span_m
+    # A hull's tapering end, and the seabed's bright edge beyond its shadow, raise candidates of their own.
+    for along_reach_m, before_m in ((0.0, _HULL_REACH_M), (_LARGE_REACH_M, 0.0)):
+        first = math.floor((start_m - along_reach_m - chip.along_m) / chip.cell_m)
+        last = math.ceil((stop_m + along_reach_m - chip.along_m) / chip.cell_m)
+        beside = spans[max(first, 0) : max(last, 0)]
+        if len(beside := beside[beside[:, 1] > 0]):
+            front_m, back_m = (
+                chip.slant_m + column * chip.cell_m for column in (beside[:, 0].min(), beside[:, 1].max())
+            )
+            if front_m - before_m < far_m and near_m < back_m + _LARGE_REACH_M:
+                return True
+    return False
 
 
 def _is_same(first: Piece, second: Piece) -> bool:
@@ -82,6 +80,7 @@ def _extended(shape: Shape, other: Shape) -> Shape:
         np.vstack((shape.corners, other.corners))
     )
     spans = (*shape.along_span_m, *other.along_span_m), (*shape.slant_span_m, *other.slant_span_m)
+    taller = max(shape, other, key=lambda part: part.height_m or 0.0)
     return replace(
         shape,
         corners=corners,
@@ -91,6 +90,9 @@ def _extended(shape: Shape, other: Shape) -> Shape:
         length_m=length_m,
         width_m=width_m,
         angle_deg=angle_deg,
+        height_m=taller.height_m,
+        is_height_lower_bound=taller.is_height_lower_bound,
+        shadow_length_m=taller.shadow_length_m,
         along_span_m=(min(spans[0]), max(spans[0])),
         slant_span_m=(min(spans[1]), max(spans[1])),
     )

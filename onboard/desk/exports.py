@@ -13,7 +13,13 @@ from onboard.desk.text import iso_time, number, printable
 from onboard.messages import Contact, Coverage
 
 _LEFT_OUT = ("revision", "state", "merged_into")
-COLUMNS = (*(name for name in Contact.__struct_fields__ if name not in _LEFT_OUT), "time_utc", "chip")
+_FLAGS = ("is_height_lower_bound", "is_size_distorted")
+COLUMNS = (
+    *(name for name in Contact.__struct_fields__ if name not in _LEFT_OUT + _FLAGS),
+    "time_utc",
+    "chip",
+    *_FLAGS,
+)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 

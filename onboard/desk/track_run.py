@@ -94,10 +94,8 @@ class TrackRun:
         spotter = Spotter(settings, method, str(self._number), self._watcher)
         spotter.is_charted = self._job.is_published or self._job.folder is not None
         if log.header:
-            if method.verifier and log.header.weights != method.verifier.digest:
-                notes.assume(
-                    "the vehicle flew with other verifier weights, so its contacts may differ from these"
-                )
+            if log.header.weights != method.weights.digest:
+                notes.assume("the vehicle flew with other weights, so its contacts may differ from these")
             for control in log.header.state:
                 spotter.feed(control)
         return spotter

@@ -1,59 +1,111 @@
-"""The seabed model of one pyramid level: landmark patches that outlive their tile."""
+"""Stage 3: the seabed's model, a diffusion map on landmarks that outlive their tile."""
+
+import math
 
 import numpy as np
+from numpy import float32
 
-from onboard.compiled.images import copy
-from onboard.compiled.jit import kernel
-from onboard.detect.diffusion import diffusion_map, draw_landmarks, extend, patch_features
+from onboard.compiled.images import copy, within
+from onboard.compiled.jit import helper, kernel
+from onboard.compiled.scalars import uniform
+from onboard.detect.diffusion import COORDINATES, diffusion_map, extend
+from onboard.detect.shadow import SHADOW_SIGMAS
 
 # Long in range, so that one patch spans a highlight and its shadow.
 PATCH_ROWS, PATCH_COLUMNS = 3, 6
-PATCH_LEAD = 1  # a patch is scored at this many columns from its start, where a highlight lies
+PATCH_LEAD = 1  # a patch starts this many columns before its cell, where a highlight lies
+PATCH_SIZE = PATCH_ROWS * PATCH_COLUMNS
+EIGENVECTOR_ITERATIONS = 4
+_DRAWS = 12
+
+
+@helper
+def copy_patch(image: np.ndarray, row: int, column: int, out: np.ndarray) -> None:
+    """The patch at this cell, row by row. The image repeats its edges."""
+    for down in range(PATCH_ROWS):
+        for right in range(PATCH_COLUMNS):
+            out[down * PATCH_COLUMNS + right] = image[
+                within(row + down - PATCH_ROWS // 2, len(image)),
+                within(column + right - PATCH_LEAD, image.shape[1]),
+            ]
 
 
 @kernel
-def _renew(
-    image: np.ndarray,
-    is_background: np.ndarray,
-    rows: tuple[int, int, int],
-    seed: int,
-    kept: np.ndarray,
-    landmarks: np.ndarray,
+def seabed_cells(
+    pooled: np.ndarray, smoothed: np.ndarray, count: int, seed: int, is_gated: bool
 ) -> np.ndarray:
-    start, stop, step = rows
-    first, last = start - PATCH_ROWS // 2, stop - PATCH_ROWS // 2
-    features = patch_features(image, PATCH_ROWS, PATCH_COLUMNS, first, last, step, PATCH_LEAD)
-    drawn, state = len(landmarks) - len(kept), np.empty(1, np.uint64)
+    """Row and column of random cells. The shadow gate keeps out those that are blank or in shadow."""
+    cells, state = np.empty((count, 2), np.int64), np.empty(1, np.uint64)
     state[0] = seed
-    draw_landmarks(features, is_background[start:stop:step], state, landmarks[:drawn])
-    copy(kept.reshape(-1), landmarks[drawn:].reshape(-1))
-    return features
+    for index in range(count):
+        for _ in range(_DRAWS):
+            row, column = int(uniform(state) * len(pooled)), int(uniform(state) * pooled.shape[1])
+            if pooled[row, column] != 0 and (smoothed[row, column] > SHADOW_SIGMAS or not is_gated):
+                break
+        cells[index, 0], cells[index, 1] = row, column
+    return cells
 
 
-class Background:
-    def __init__(self, renewed_share: float, iterations: int) -> None:
-        self._renewed_share, self._iterations = renewed_share, iterations
-        self._landmarks = np.empty((0, PATCH_ROWS * PATCH_COLUMNS), np.float32)
+@kernel
+def renew_patches(landmarks: np.ndarray, pooled: np.ndarray, cells: np.ndarray, first: int) -> None:
+    """In place: from landmark `first` on, and round again, put in the patches at these cells."""
+    for index in range(len(cells)):
+        copy_patch(pooled, cells[index, 0], cells[index, 1], landmarks[(first + index) % len(landmarks)])
 
-    def score(
-        self, image: np.ndarray, is_background: np.ndarray, rows: range, landmark_count: int, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Sparsity and diffusion coordinates of the patch at each cell of these rows."""
-        sparsity, coordinates = self.embed(self.renew(image, is_background, rows, landmark_count, seed))
-        shape = (len(rows), image.shape[1])
-        return sparsity.reshape(shape), coordinates.reshape(-1, *shape)
 
-    def renew(
-        self, image: np.ndarray, is_background: np.ndarray, rows: range, landmark_count: int, seed: int
-    ) -> np.ndarray:
-        """Replace the oldest landmarks with patches of these rows. Returns all of those patches."""
-        kept = min(round(landmark_count * (1 - self._renewed_share)), len(self._landmarks))
-        earlier = self._landmarks
-        self._landmarks = np.empty((landmark_count, PATCH_ROWS * PATCH_COLUMNS), np.float32)
-        return _renew(
-            image, is_background, (rows.start, rows.stop, rows.step), seed, earlier[:kept], self._landmarks
-        )
+@kernel
+def renew_features(landmarks: np.ndarray, features: np.ndarray, cells: np.ndarray, first: int) -> None:
+    """The same, with the proposer's features."""
+    for index in range(len(cells)):
+        source = features[within(cells[index, 0] // 2, len(features)), cells[index, 1] // 2]
+        copy(source, landmarks[(first + index) % len(landmarks)])
 
-    def embed(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        width, _, vectors = diffusion_map(self._landmarks, self._iterations)
-        return extend(features, self._landmarks, width, vectors)
+
+@kernel
+def judge_patches(
+    landmarks: np.ndarray, pooled: np.ndarray, places: np.ndarray, candidates: np.ndarray
+) -> None:
+    """Fill in how sparse each candidate's patch is, and its diffusion distance to the nearest landmark (eq. 12)."""
+    shifts = 3
+    patch, patches = np.empty(PATCH_SIZE, float32), np.empty((PATCH_SIZE, shifts * len(places)), float32)
+    for index in range(patches.shape[1]):
+        copy_patch(pooled, places[index // shifts, 0], places[index // shifts, 1] + index % shifts - 1, patch)
+        for feature in range(PATCH_SIZE):
+            patches[feature, index] = patch[feature]
+    width, values, vectors = diffusion_map(landmarks, EIGENVECTOR_ITERATIONS)
+    sparsity, coordinates = extend(patches, landmarks, width, vectors)
+    for index in range(len(places)):
+        sparsest = shifts * index
+        for shifted in range(sparsest + 1, sparsest + shifts):
+            sparsest = shifted if sparsity[shifted] > sparsity[sparsest] else sparsest
+        nearest = math.inf
+        for landmark in range(len(landmarks)):
+            squared = 0.0
+            for axis in range(COORDINATES):
+                squared += (coordinates[axis, sparsest] - values[axis + 1] * vectors[axis + 1, landmark]) ** 2
+            nearest = min(nearest, squared)
+        candidates[index]["sparsity"] = math.log1p(max(sparsity[sparsest], 0.0))
+        candidates[index]["diffusion_distance"] = math.log1p(math.sqrt(nearest))
+
+
+@kernel
+def judge_rarity(landmarks: np.ndarray, features: np.ndarray, candidates: np.ndarray) -> None:
+    """Fill in minus the log of each candidate's degree (eq. 7), among the proposer's features of this seabed."""
+    width, _, vectors = diffusion_map(landmarks, 1)
+    sparsity, _ = extend(features, landmarks, width, vectors)
+    for index in range(len(candidates)):
+        candidates[index]["rarity"] = math.log1p(max(sparsity[index], 0.0))
+
+
+class Landmarks:
+    """A sample of the seabed lately passed. Each tile replaces its older half."""
+
+    def __init__(self, count: int, size: int) -> None:
+        self.points = np.zeros((count, size), float32)
+        self._drawn = 0
+
+    def next_draw(self) -> tuple[int, int]:
+        """The first landmark to replace now, and how many."""
+        first, count = self._drawn, len(self.points) // 2 if self._drawn else len(self.points)
+        self._drawn += count
+        return first % len(self.points), count

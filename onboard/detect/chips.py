@@ -8,9 +8,10 @@ from numpy import float32
 from onboard.compiled.jit import kernel
 from onboard.compiled.medians import quantile_of_rows
 from onboard.compiled.scalars import fast_exp
-from onboard.detect.candidates import Maps
 from onboard.detect.finding import Chip
+from onboard.detect.maps import Maps
 from onboard.detect.morphology import grow
+from onboard.detect.texture import robust_sigma
 from onboard.swath.resample import resample
 from onboard.swath.tile import Tile
 
@@ -19,16 +20,20 @@ _MOST_CELLS = 9_000
 _MARGIN = 3
 _LEAST_ROWS, _MOST_ROWS = 3, 16
 _LEAST_BEFORE, _MOST_BEFORE, _LEAST_BEHIND = 3, 12, 8
-_JOINED_SPARSITY_SHARE = 0.25
-_LEAST_JOINED_SPARSITY = 2.0
+_JOINED_SIGMAS = 2.0
+_ONE_LOOK_SIGMA = 0.64  # of log amplitude
 
 
 @kernel
-def divide_by_seabed(amplitudes: np.ndarray, seabed: np.ndarray, contrast: np.ndarray) -> None:
-    """In place, given the seabed's log level. Blank cells, whose contrast is 0, become plain seabed."""
-    cells, levels, contrasts = amplitudes.reshape(-1), seabed.reshape(-1), contrast.reshape(-1)
+def divide_by_seabed(levels: np.ndarray, seabed: np.ndarray, contrast: np.ndarray) -> None:
+    """In place, from log levels to amplitude ratios. Blank cells, whose contrast is 0, become plain seabed."""
+    cells, grounds, contrasts = levels.reshape(-1), seabed.reshape(-1), contrast.reshape(-1)
     for index in range(len(cells)):
-        cells[index] *= fast_exp(-levels[index])
+        cells[index] = (cells[index] - grounds[index]) * float32(contrasts[index] != 0)
+    # The standard scale is made for a tile's cells. No real speckle is wider than one look's.
+    power = float32(min(_ONE_LOOK_SIGMA / (robust_sigma(levels) + 1e-6), 1.0))
+    for index in range(len(cells)):
+        cells[index] = fast_exp(cells[index] * power)
     # The mean of logarithms falls short of the mean by an amount that depends on the speckle.
     stack = np.empty((15, 16), float32)
     sampled = stack.reshape(-1)
@@ -47,11 +52,10 @@ def cut_chip(
     tile: Tile, maps: Maps, row: int, column: int, shadow_end: int, zoom: int
 ) -> tuple[Chip, tuple[int, int]]:
     """A chip that holds the whole anomaly at a cell of the 24 cm grid, and that cell's place in it."""
-    sparsity = maps.sparsity
-    is_joined = sparsity > max(_JOINED_SPARSITY_SHARE * sparsity[row, column], _LEAST_JOINED_SPARSITY)
-    _, top, bottom, left, right = grow(is_joined, row, column, 1, np.zeros(sparsity.shape, bool))
+    is_joined = np.abs(maps.smoothed) > _JOINED_SIGMAS
+    _, top, bottom, left, right = grow(is_joined, row, column, 2, np.zeros(is_joined.shape, bool))
     top = max(max(min(top, row - _LEAST_ROWS), row - _MOST_ROWS) - _MARGIN, 0)
-    bottom = min(min(max(bottom, row + _LEAST_ROWS), row + _MOST_ROWS) + _MARGIN, len(sparsity))
+    bottom = min(min(max(bottom, row + _LEAST_ROWS), row + _MOST_ROWS) + _MARGIN, len(is_joined))
     left = max(max(min(left, column - _LEAST_BEFORE), column - _MOST_BEFORE) - _MARGIN, 0)
     right = max(min(right, shadow_end + _MOST_BEFORE), shadow_end, column + _LEAST_BEHIND) + _MARGIN
     right = min(right, max(tile.columns // 2, column + 1))
@@ -61,8 +65,8 @@ def cut_chip(
     cell_m = max(tile.echoes.sample_m, tile.cell_m / zoom, math.sqrt(area_m2 / _MOST_CELLS))
     cell_m = min(cell_m, tile.cell_m)
     shape = (int((bottom - top) * grid_m / cell_m), int((right - left) * grid_m / cell_m))
-    chip = Chip(tile.start_m + top * grid_m, left * grid_m, cell_m, np.empty(shape, float32))
-    tile.echoes.sample(chip.along_m, chip.slant_m, cell_m, chip.ratio)
+    along_m, slant_m = tile.start_m + top * grid_m, left * grid_m
+    chip = Chip(along_m, slant_m, cell_m, tile.fine_levels(along_m, slant_m, cell_m, shape))
 
     window = (slice(2 * top, 2 * bottom), slice(2 * left, 2 * right))
     step = cell_m / tile.cell_m

@@ -1,47 +1,62 @@
-"""Tells compact objects from what only looks like one: scars, surface returns, the edge of the water."""
+"""Features that tell compact objects from scars, surface returns, reefs and the edge of the water."""
 
 import math
 
 import numpy as np
+from numpy import float32
 
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import fast_log
 
-_DIRECTIONS = 20
+_DIRECTIONS = 28
 _STEPS = 7
-_RAYS = np.outer(np.exp(1j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS), 7.0 + 1.5 * np.arange(_STEPS))
+_RAYS = np.outer(np.exp(1j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS), 6.0 + 2.0 * np.arange(_STEPS))
 _DOWN, _RIGHT = np.rint(_RAYS.real).astype(np.int64), np.rint(_RAYS.imag).astype(np.int64)
+_MOST_SIGMAS = float32(4)
 _WATER_CELLS = 10
+_CROWD_ROWS, _CROWD_COLUMNS = (5, 12), 12
 
 
 @kernel
-def continuation(sparsity: np.ndarray, columns: int, row: int, column: int) -> float:
-    """How far an anomaly carries on in both directions along some line through this cell.
+def continuation(image: np.ndarray, columns: int, row: int, column: int, sign: float) -> float:
+    """How far brightness, or darkness if `sign` is -1, carries on both ways along some line through this cell.
 
     Trawl scars, ripple crests, surface returns and bottom multiples do; an object stops.
     Where the line leaves the tile, the side that remains speaks for both.
     """
-    strongest = 0.0
+    strongest = float32(0)
     for direction in range(_DIRECTIONS):
-        weaker = math.inf
-        for sign in (1, -1):
-            product, count = np.float32(1), 0
+        weaker = float32(math.inf)
+        for way in (1, -1):
+            total, count = float32(0), 0
             for step in range(_STEPS):
-                at_row, at_column = (
-                    row + sign * _DOWN[direction, step],
-                    column + sign * _RIGHT[direction, step],
-                )
-                if 0 <= at_row < len(sparsity) and 0 <= at_column < columns:
-                    product *= np.float32(1) + max(sparsity[at_row, at_column], np.float32(0))
-                    count += 1
-            if count:
-                weaker = min(weaker, float(fast_log(product)) / count)
+                at_row, at_column = row + way * _DOWN[direction, step], column + way * _RIGHT[direction, step]
+                if 0 <= at_row < len(image) and 0 <= at_column < columns:
+                    value = float32(sign) * image[np.uint64(at_row), np.uint64(at_column)]
+                    total, count = total + min(value, _MOST_SIGMAS), count + 1
+            if count > 2:
+                weaker = min(weaker, total / float32(count))
             elif abs(_DOWN[direction, 0]) <= 1:
                 # Along a ping, the one side left may be the object's own shadow.
-                weaker = 0.0
+                weaker = float32(0)
         if weaker < math.inf:
             strongest = max(strongest, weaker)
-    return strongest
+    return float(strongest)
+
+
+@kernel
+def crowd(saliency: np.ndarray, columns: int, row: int, column: int) -> float:
+    """The mean log of the highest saliency in each row from 1.2 to 3 m ahead and behind."""
+    total, count = float32(0), 0
+    for near_row in range(max(row - _CROWD_ROWS[1], 0), min(row + _CROWD_ROWS[1] + 1, len(saliency))):
+        if abs(near_row - row) >= _CROWD_ROWS[0]:
+            highest = float32(1)
+            for value in saliency[
+                near_row, max(column - _CROWD_COLUMNS, 0) : min(column + _CROWD_COLUMNS, columns)
+            ]:
+                highest = max(highest, value)
+            total, count = total + fast_log(highest), count + 1
+    return float(total) / max(count, 1)
 
 
 @kernel

@@ -10,14 +10,13 @@ from onboard.compiled.images import add_scaled, copy
 from onboard.compiled.jit import kernel
 from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, matmul
 from onboard.compiled.medians import quantile_of_rows
-from onboard.compiled.scalars import fast_exp, fast_log, uniform
+from onboard.compiled.scalars import fast_exp, fast_log
 
 COORDINATES = 6
 LANDMARK_STEP = TILE_COLUMNS  # the number of landmarks is a multiple of this
 _VECTORS = TILE_ROWS  # the trivial eigenvector, the coordinates and one more to speed convergence
 _BLOCK_PATCHES = 128
 _NARROWEST_KERNEL = 1e-3  # a constant tile has no spread at all
-_DRAWS = 12
 
 
 @kernel
@@ -40,19 +39,6 @@ def patch_features(
                         feature[index * columns + blank : (index + 1) * columns - skipped],
                     )
     return features
-
-
-@kernel
-def draw_landmarks(features: np.ndarray, is_allowed: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
-    """Fill each row of `out` with a random patch, an allowed one if a few draws find it."""
-    rows, columns = is_allowed.shape
-    for landmark in range(len(out)):
-        for _ in range(_DRAWS):
-            patch = int(uniform(state) * features.shape[1])
-            if is_allowed[min(patch // columns, rows - 1), patch % columns]:
-                break
-        for feature in range(len(features)):
-            out[landmark, feature] = features[feature, patch]
 
 
 @kernel

@@ -23,6 +23,7 @@ class Finding:
     shadow: np.ndarray
     seed: tuple[int, int]  # the chip's cell that drew attention
     altitude_m: float  # 0 where no water column shows
+    range_m: float  # where the swath ends
     # For a large object, the first and last column, in each row, within which all else is a part of it.
     spans: np.ndarray | None = None
     stages: dict[str, np.ndarray] | None = None  # pictures for the report

@@ -57,3 +57,38 @@ def enhance(truth: np.ndarray, indeterminacy: np.ndarray, beta: float) -> None:
         value = cells[index]
         pushed = two * value * value if value <= float32(0.5) else one - two * (one - value) * (one - value)
         cells[index] = pushed if doubts[index] >= float32(beta) else value
+
+
+@kernel
+def line_support(grey: np.ndarray) -> np.ndarray:
+    """The mean of each cell's brightest pair of opposite neighbours; 0 in the first and last row.
+
+    It takes the place of the local mean in eq. 4. Speckle has no such support, and a thin highlight has.
+    """
+    width, cells = grey.shape[1], grey.reshape(-1)
+    support = np.zeros_like(grey)
+    out = support.reshape(-1)[width + 1 : len(cells) - width - 1]
+    above, beside, below = cells, cells[width:], cells[2 * width :]
+    for index in range(len(out)):
+        straight = max(beside[index] + beside[index + 2], above[index + 1] + below[index + 1])
+        slanting = max(above[index] + below[index + 2], above[index + 2] + below[index])
+        out[index] = float32(0.5) * max(straight, slanting)
+    return support
+
+
+@kernel
+def line_truth(
+    grey: np.ndarray, support: np.ndarray, indeterminacy: np.ndarray, beta: float, low: float, high: float
+) -> np.ndarray:
+    """Eq. 1 and 2 along lines: T is the mean along the brightest line, less any cell whose I >= beta."""
+    means = np.empty_like(grey)
+    cells, pairs, doubts, out = (
+        grey.reshape(-1),
+        support.reshape(-1),
+        indeterminacy.reshape(-1),
+        means.reshape(-1),
+    )
+    for index in range(len(out)):
+        share = float32(1 / 3) * float32(doubts[index] < float32(beta))
+        out[index] = (pairs[index] + share * (cells[index] - pairs[index])) * float32(cells[index] != 0)
+    return truth_of(means, low, high)

@@ -1,7 +1,5 @@
 """Stage 4 on one chip: scale, denoise, segment, and keep the parts that belong to one object."""
 
-import math
-
 import numpy as np
 from numpy import float32
 
@@ -10,7 +8,7 @@ from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import clamp, random_state
 from onboard.detect.morphology import grow, row_spans
 from onboard.detect.nonlocal_means import BORDER, denoise_inside
-from onboard.detect.segmentation import HIGHLIGHT, SHADOW, segment_chip
+from onboard.detect.segmentation import HIGHLIGHT, SEABED, SHADOW, segment_chip
 from onboard.detect.texture import robust_sigma
 
 # The ends of the grey scale stay this many sigmas from the seabed, so that speckle is no class.
@@ -21,7 +19,6 @@ _SHORTEST_RUN_SHARE = 0.35
 _SPECK_M2 = 0.025
 # A shadow that starts further than this behind its highlight has water under it, not more object.
 _LONGEST_DULL_TOP_M = 1.2
-_LOW_END_M = 2.0  # how far a hull may reach beyond its shadow
 
 
 @kernel
@@ -114,7 +111,7 @@ def trim_shadow(shadow: np.ndarray) -> tuple[int, int]:
 
 
 @kernel
-def add_dull_top(highlight: np.ndarray, shadow: np.ndarray, longest_top: float) -> None:
+def fill_to_shadow(highlight: np.ndarray, shadow: np.ndarray, longest_top: float) -> None:
     """In place: what lies between an object's lit face and its shadow is its top, however dull."""
     lit, runs = row_spans(highlight), longest_runs(shadow, 1)
     for row in range(len(lit)):
@@ -125,37 +122,39 @@ def add_dull_top(highlight: np.ndarray, shadow: np.ndarray, longest_top: float) 
             highlight[row, column] = not shadow[row, column]
 
 
+@kernel
+def shaded_behind(classes: np.ndarray, highlight: np.ndarray) -> np.ndarray:
+    """The classes, less the darkness on the sonar's side of the highlight: that is scour, and not its shadow."""
+    lit, kept = row_spans(highlight), classes.copy()
+    for row in range(len(lit)):
+        nearest, start = len(lit), 0
+        for other in range(len(lit)):
+            if lit[other, 1] and abs(other - row) < nearest:
+                nearest, start = abs(other - row), lit[other, 0]
+        # Beside an object that lies aslant, its shadow starts a little nearer with each row.
+        for column in range(start - nearest):
+            kept[row, column] = max(kept[row, column], SEABED)
+    return kept
+
+
 def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tuple[np.ndarray, np.ndarray]:
     """The highlight and shadow of the object at `seed`."""
     row, column = seed
     near, behind = round(0.45 / cell_m), round(2.0 / cell_m)
-    shadow = largest_part(classes, SHADOW, (row - near, row + near + 1, column - near, column + behind), 1)
-    top, bottom = trim_shadow(shadow)
     window = (row - near, row + near + 1, column - 2 * near, column + near + 1)
     highlight = largest_part(classes, HIGHLIGHT, window, 2)
+    shadow = largest_part(
+        shaded_behind(classes, highlight),
+        SHADOW,
+        (row - near, row + near + 1, column - near, column + behind),
+        1,
+    )
+    top, bottom = trim_shadow(shadow)
     if np.count_nonzero(shadow) > np.count_nonzero(highlight) / 2:
         # A clear shadow bounds its object along track; brightness beyond it is the seabed's own.
         slack = round(0.2 / cell_m)
         highlight[: max(top - slack, 0)] = highlight[bottom + slack :] = False
         if np.count_nonzero(highlight) * cell_m**2 < _SPECK_M2:
             highlight[:] = False
-    add_dull_top(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
-    return highlight, shadow
-
-
-def large_object(
-    classes: np.ndarray, region: np.ndarray, is_bright: np.ndarray, cell_m: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The highlight and shadow within a region. `is_bright` adds thin edges that denoising dims."""
-    highlight = region & (is_bright | (classes == HIGHLIGHT))
-    shadow = largest_part(
-        np.where(region, classes, HIGHLIGHT), SHADOW, (0, len(region), 0, region.shape[1]), 1
-    )
-    if np.count_nonzero(shadow) > np.count_nonzero(highlight):
-        rows, slack = np.flatnonzero(shadow.any(axis=1)), round(_LOW_END_M / cell_m)
-        highlight[: max(rows[0] - slack, 0)] = highlight[rows[-1] + 1 + slack :] = False
-        # What is bright beyond the shadow is seabed.
-        starts = np.interp(np.arange(len(region)), rows, longest_runs(shadow, 1)[rows, 0])
-        highlight &= np.arange(region.shape[1]) < starts[:, None] + slack * ~shadow.any(axis=1, keepdims=True)
-    add_dull_top(highlight, shadow, math.inf)
+    fill_to_shadow(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
     return highlight, shadow

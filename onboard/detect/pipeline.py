@@ -1,85 +1,88 @@
-"""Runs every stage on each tile of one side, cheapest first."""
+"""Runs every stage on each tile of one side, and outlines what scores high enough."""
 
-import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from onboard.detect.chips import cut_chip
 from onboard.detect.effort import Effort
 from onboard.detect.finding import Finding
-from onboard.detect.morphology import row_spans
-from onboard.detect.outline import large_object, one_object, three_classes
-from onboard.detect.pyramid import CoarseLevel, Region
-from onboard.detect.scoring import Crowding, allowing_for_nadir, score_of, verified_logits
-from onboard.detect.search import Candidates, Recipe, Search
-from onboard.detect.verifier import Verifier
+from onboard.detect.large import outline_region
+from onboard.detect.outline import one_object, three_classes
+from onboard.detect.pyramid import CoarseLevel
+from onboard.detect.regions import find_regions
+from onboard.detect.scorer import score_of
+from onboard.detect.search import Method, Search, Searched
 from onboard.swath.tile import Tile
 
-_WEAKEST_REGION_LOGIT = -1.0
-_LIT_RATIO, _FEWEST_LIT_CELLS, _LIT_SLOPE = 1.4, 14, 4.0
-_LONGEST_UNLIT_M = 8.0
-_MOST_DENOISED_CELLS = 6000  # a large object is outlined again with each tile, and coarse cells are smooth
-_TURN_PENALTY = 1.5  # in a turn the inner swath folds over itself and smears speckle into streaks
-_SHADOW_ONLY_SHARE = 0.7  # of the score above one half
 _NEAR_ROWS_M, _NEAR_BEFORE_M = 0.5, 0.6
-_STAGE_SIGMAS = 8.0
+_STAGE_SIGMAS = 16.0
+_FOLLOWED_M = 20.0
 
 
-@dataclass(frozen=True)
-class Method:
-    """All that decides what the pipeline reports."""
+class _Followed(NamedTuple):
+    """A cell of a large object that has been reported."""
 
-    min_score: float
-    verifier: Verifier | None
-    recipe: Recipe
-    keeps_stages: bool = False
+    along_m: float
+    column: int
+    score: float
 
 
 class Pipeline:
+    """Tiles in, findings out. Scores are the scorer's, and nothing here changes one."""
+
     def __init__(self, method: Method) -> None:
         self._method = method
-        self._search = Search(method.recipe)
+        self._search = Search(method)
         self._coarse: CoarseLevel | None = None
-        self._crowding = Crowding()
-        self.roughness = 0.0
+        self._followed: list[_Followed] = []
+        self.roughness = 0.0  # of the latest tile's seabed: its sigma, in log amplitude
 
-    def candidates(self, tile: Tile, effort: Effort) -> tuple[Candidates, CoarseLevel]:
-        if self._coarse is None or tile.number == 0:
-            self._coarse = CoarseLevel(tile)
-        return self._search.run(tile, self._coarse.add(tile), effort), self._coarse
-
-    def findings(self, tile: Tile, effort: Effort, is_turning: bool) -> list[Finding]:
+    def findings(self, tile: Tile, effort: Effort) -> list[Finding]:
+        """Large objects first, and then small ones in falling score."""
         method = self._method
-        candidates, coarse = self.candidates(tile, effort)
-        self.roughness = candidates.roughness
-        penalty = _TURN_PENALTY * is_turning
-        findings = []
-        for region in coarse.regions():
-            if region.logit > _WEAKEST_REGION_LOGIT and score_of(region.logit - penalty) >= method.min_score:
-                finding = _outline_region(coarse, region, penalty, effort.chips > 0, tile.number)
-                findings += [finding] if finding.score >= method.min_score else []
-        logits = verified_logits(candidates, method.verifier) if method.verifier else candidates.logits
-        logits = [
-            allowing_for_nadir(logit, 2 * column + 1, tile.bottom.item(2 * row))
-            for logit, (row, column, _) in zip(logits, candidates.cells.tolist(), strict=True)
-        ]
-        penalty += self._crowding.bar(tile.start_m, tile.columns * tile.cell_m, logits)
-        for rank, index in enumerate(sorted(range(len(logits)), key=logits.__getitem__, reverse=True)):
-            score = score_of(logits[index] - penalty)
-            if score < method.min_score:
+        findings = self._large_findings(tile, effort)
+        searched = self._search.run(tile, effort)
+        sigmas = searched.maps.sigmas[len(searched.maps.sigmas) // 2].tolist()
+        self.roughness = sum(sigmas) / len(sigmas) / tile.curve.exponent
+        scores = [score_of(logit) for logit in searched.logits.tolist()]
+        for rank, index in enumerate(sorted(range(len(scores)), key=scores.__getitem__, reverse=True)):
+            if scores[index] < method.min_score:
                 break
-            finding = self._outline(tile, candidates, index, score, rank < effort.chips, effort.chip_zoom)
-            if finding.score >= method.min_score:
-                findings.append(finding)
+            findings.append(self._outline(tile, searched, index, scores[index], effort, rank < effort.chips))
+        return findings
+
+    def _large_findings(self, tile: Tile, effort: Effort) -> list[Finding]:
+        if self._coarse is None or tile.number == 0:
+            self._coarse, self._followed = CoarseLevel(tile), []
+        coarse, earlier, findings = self._coarse, self._followed, []
+        coarse.add(tile)
+        self._followed = [one for one in earlier if one.along_m > tile.start_m - _FOLLOWED_M]
+        for region in find_regions(coarse):
+            score = score_of(self._method.weights.scorer.logits(region.candidate).item())
+            # A large object is seen again with each tile. It is followed to its end, and its best view counts.
+            for one in earlier:
+                row = round((one.along_m - coarse.start_m) / coarse.cell_m)
+                score = max(score, one.score) if row >= 0 and region.mask[row, one.column] else score
+            if score >= self._method.min_score:
+                last = region.bottom - 1
+                self._followed.append(
+                    _Followed(coarse.start_m + last * coarse.cell_m, int(region.mask[last].argmax()), score)
+                )
+                findings.append(outline_region(coarse, region, score, effort.chips > 0, tile.number))
         return findings
 
     def _outline(
-        self, tile: Tile, candidates: Candidates, index: int, score: float, is_denoised: bool, zoom: int
+        self, tile: Tile, searched: Searched, index: int, score: float, effort: Effort, is_denoised: bool
     ) -> Finding:
-        row, column, shadow_end = candidates.cells[index].tolist()
+        candidate = searched.candidates[index]
+        row, column, shadow_end = (
+            int(candidate["row"]),
+            int(candidate["column"]),
+            int(candidate["shadow_end"]),
+        )
         while True:
-            chip, seed = cut_chip(tile, candidates.maps, row, column, shadow_end, zoom)
+            chip, seed = cut_chip(tile, searched.maps, row, column, shadow_end, effort.chip_zoom)
             rows, before = round(_NEAR_ROWS_M / chip.cell_m), round(_NEAR_BEFORE_M / chip.cell_m)
             is_near = np.zeros(chip.ratio.shape, bool)
             is_near[max(seed[0] - rows, 0) : seed[0] + rows + 1, max(seed[1] - before, 0) :] = True
@@ -90,65 +93,33 @@ class Pipeline:
             if np.count_nonzero(shadow[:, -1]) < 3 or edge >= tile.columns // 2 - 1:
                 break
             shadow_end = 2 * edge - column
-        if score > 0.5 and not highlight.any():
-            score = 0.5 + _SHADOW_ONLY_SHARE * (score - 0.5)
         altitude_m = float(tile.bottom[2 * row]) * tile.cell_m
-        finding = Finding(score, chip, highlight, shadow, seed, altitude_m)
+        finding = Finding(score, chip, highlight, shadow, seed, altitude_m, tile.columns * tile.cell_m)
         if self._method.keeps_stages:
-            finding.stages = _early_stages(tile, candidates, finding) | {
+            finding.stages = _early_stages(tile, searched, finding) | {
                 "denoised": smooth,
                 "classes": classes / 2,
             }
         return finding
 
 
-def _outline_region(
-    coarse: CoarseLevel, region: Region, penalty: float, is_denoised: bool, seed: int
-) -> Finding:
-    chip, mask, core, is_bright, altitude_m = coarse.chip(region)
-    smooth, classes = three_classes(chip.ratio, mask, is_denoised and mask.size <= _MOST_DENOISED_CELLS, seed)
-    # Dark ground can join a reef to a wreck. What lies before a long unlit stretch is another object.
-    lit_rows = np.flatnonzero((mask & (chip.ratio > _LIT_RATIO)).any(axis=1))
-    for before in np.flatnonzero(np.diff(lit_rows) * chip.cell_m > _LONGEST_UNLIT_M)[-1:]:
-        mask[: lit_rows[before + 1] - 1] = False
-    spans = row_spans(mask & core)
-    row = len(mask) // 2
-    highlight, shadow = large_object(classes, mask, is_bright, chip.cell_m)
-    # A dive or a roll darkens as much seabed as a wreck does, but lights nothing in front of it.
-    lit_cells = np.count_nonzero(highlight & (chip.ratio > _LIT_RATIO))
-    logit = min(region.logit, _LIT_SLOPE * math.log((lit_cells + 1) / _FEWEST_LIT_CELLS))
-    return Finding(
-        score_of(logit - penalty),
-        chip,
-        highlight,
-        shadow,
-        seed=(row, int(spans[row].mean())),
-        altitude_m=altitude_m,
-        spans=spans,
-        stages={
-            "corrected": chip.ratio / 2.5,
-            "diffusion": mask * 1.0,
-            "denoised": smooth,
-            "classes": classes / 2,
-        },
-    )
-
-
-def _early_stages(tile: Tile, candidates: Candidates, finding: Finding) -> dict[str, np.ndarray]:
-    """What stages 1 to 3 made of the chip's ground, each on a scale of 0 to 1."""
-    chip, maps = finding.chip, candidates.maps
+def _early_stages(tile: Tile, searched: Searched, finding: Finding) -> dict[str, np.ndarray]:
+    """What the stages before the outline made of the chip's ground, each on a scale of 0 to 1."""
+    chip, maps = finding.chip, searched.maps
     top, left = round((chip.along_m - tile.start_m) / tile.cell_m), round(chip.slant_m / tile.cell_m)
     bottom, right = (
         start + round(size * chip.cell_m / tile.cell_m)
         for start, size in zip((top, left), chip.ratio.shape, strict=True)
     )
-    fine, coarse = (
-        np.s_[top:bottom, left:right],
-        np.s_[top // 2 : (bottom + 1) // 2, left // 2 : (right + 1) // 2],
-    )
-    return {
+
+    def part(image: np.ndarray, step: int) -> np.ndarray:
+        return image[top // step : -(-bottom // step), left // step : -(-right // step)]
+
+    stages = {
         "corrected": chip.ratio / 2.5,
-        "neutrosophic": 0.5 + (maps.truth[fine] - 0.5) * 2,
-        "shadow": maps.shadow[coarse] / _STAGE_SIGMAS / 2,
-        "diffusion": np.log1p(np.maximum(maps.sparsity[coarse], 0)) / 4,
+        "neutrosophic": 0.5 + (part(maps.truth, 1) - 0.5) * 2,
+        "shadow": part(maps.shadow, 2) / _STAGE_SIGMAS,
     }
+    if (heat := part(searched.heat, 4)).size:
+        stages["network"] = 0.5 + heat / _STAGE_SIGMAS
+    return stages

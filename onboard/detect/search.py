@@ -1,126 +1,114 @@
-"""Stages 1 to 3 on one tile: from corrected contrast to ranked candidates."""
+"""Searches one tile for small objects: from corrected contrast to scored candidates."""
 
 import math
 from dataclasses import dataclass
-from operator import mul
 
 import numpy as np
-from numpy import float32
 
-from onboard.compiled.images import box_mean, halve
-from onboard.compiled.jit import kernel
-from onboard.compiled.scalars import clamp
-from onboard.detect.background import Background
-from onboard.detect.candidates import EVIDENCE, Maps, gather_evidence, pick, saliency
+from onboard.detect.background import (
+    PATCH_SIZE,
+    Landmarks,
+    judge_patches,
+    judge_rarity,
+    renew_features,
+    renew_patches,
+    seabed_cells,
+)
+from onboard.detect.candidate import CANDIDATE, PROPOSED, VERIFIED
 from onboard.detect.effort import Effort
-from onboard.detect.neutrosophic import adaptive_beta, enhance, indeterminacy_of, truth_of
-from onboard.detect.shadow import is_lit_seabed, shadow_behind
-from onboard.detect.texture import capped, roughness, softened, standardise
+from onboard.detect.evidence import gather_evidence, peak_proposals
+from onboard.detect.maps import Maps, maps_of
+from onboard.detect.proposals import pick
+from onboard.detect.shadow import SHADOW_BOXES
+from onboard.detect.view import view_of
+from onboard.detect.weights import Weights
 from onboard.swath.tile import Tile
 
-# T and I are scaled in local sigmas, not by the tile's extremes, so that tiles stay comparable.
-_TRUTH_SIGMAS = 20.0
-_INDETERMINACY_SIGMAS = 6.0
-_ENTROPY_STRIDE = 11
-_POOLED_SIGMAS = 10.0
+_PATCH_LANDMARKS, _FEATURE_LANDMARKS = 32, 48
+# Candidates are at least a metre apart, so one for each 4 square metres is a tile packed with objects.
+_CELLS_A_CANDIDATE = 280
+_STAGE_CANDIDATES = 2  # for each 30 m of range, beside the proposer's: it has not met every kind of object
 _COLUMNS_IN_30_M = 250
-_RENEWED_LANDMARKS = 0.5
-EIGENVECTOR_ITERATIONS = 4
+_NO_HEAT = np.empty((0, 0), np.float32)
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How the stages are weighed. The ablation benchmark varies it; users do not."""
+class Method:
+    """All that decides what the pipeline reports."""
 
-    power: float = 0.3
-    smoothing_radius: int = 1
-    is_enhanced: bool = True
-    is_shadow_gated: bool = True
-    density_weight: float = 4.0
-    saliency_floor: float = 9.5
-    highlight: float = 2.2
-    shadow: float = 2.8
-    sparsity: float = 2.0
-    dissimilarity: float = 0.5
-    fractal: float = 3.0
-    continuation: float = -2.6
-    blank: float = -2.0
-    roughness: float = 1.5
-    bias: float = -12.1
+    min_score: float
+    weights: Weights
+    has_network: bool = True
+    keeps_stages: bool = False  # pictures for the report
+    without: str | None = None  # for the ablation: "neutrosophic", "shadow" or "diffusion"
 
 
 @dataclass(slots=True)
-class Candidates:
+class Searched:
+    """A tile's maps, and its candidates with their logits."""
+
     maps: Maps
-    cells: np.ndarray  # row, column and shadow's end, on the 24 cm grid
-    evidence: np.ndarray
-    logits: list[float]  # from the evidence alone, with nothing trained
-    roughness: float  # the seabed's sigma, in log amplitude
-
-
-@kernel
-def pool(truth: np.ndarray, standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """To the 24 cm grid, in sigmas: the highest T of each square, and its mean contrast within limits."""
-    pooled = halve(standard)
-    highlight, limit = np.empty(pooled.shape, float32), float32(_POOLED_SIGMAS)
-    for row in range(len(pooled)):
-        upper, lower, lights, means = truth[2 * row], truth[2 * row + 1], highlight[row], pooled[row]
-        for column in range(len(lights)):
-            left, right = 2 * column, 2 * column + 1
-            highest = max(max(upper[left], upper[right]), max(lower[left], lower[right]))
-            lights[column] = (highest - float32(0.5)) * float32(2 * _TRUTH_SIGMAS)
-        for column in range(len(means)):
-            means[column] = clamp(means[column], -limit, limit)
-    return highlight, pooled
-
-
-@kernel
-def neutrosophic_maps(
-    contrast: np.ndarray, altitude_cells: float, power: float, radius: int, is_enhanced: bool
-) -> tuple[np.ndarray, ...]:
-    """Stage 1 in one call, since handing each step's array back to Python costs as much as the step."""
-    contrast = softened(contrast, power)
-    local_mean = box_mean(contrast, radius, radius)
-    sigmas = roughness(contrast, local_mean)
-    standard = standardise(contrast, local_mean, capped(sigmas, altitude_cells))
-    truth = truth_of(local_mean, -_TRUTH_SIGMAS, _TRUTH_SIGMAS)
-    if is_enhanced:
-        indeterminacy = indeterminacy_of(standard, local_mean, 0.0, _INDETERMINACY_SIGMAS)
-        enhance(truth, indeterminacy, adaptive_beta(indeterminacy, _ENTROPY_STRIDE))
-    highlight, pooled = pool(truth, standard)
-    return sigmas, standard, truth, highlight, pooled, box_mean(pooled, 1, 1)
+    candidates: np.ndarray
+    logits: np.ndarray
+    heat: np.ndarray  # the proposer's logits; empty if it was not run
 
 
 class Search:
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self._weights = [getattr(recipe, name) for name in EVIDENCE]
-        self._background = Background(_RENEWED_LANDMARKS, EIGENVECTOR_ITERATIONS)
+    """Follows one side, and remembers its seabed from tile to tile."""
 
-    def run(self, tile: Tile, is_ordinary: np.ndarray, effort: Effort) -> Candidates:
-        """`is_ordinary` is the coarse level's verdict on each 24 cm cell, which steers the sampling."""
-        recipe = self._recipe
-        sigmas, standard, truth, highlight, pooled, smoothed = neutrosophic_maps(
-            tile.contrast, float(tile.bottom.max()), recipe.power, recipe.smoothing_radius, recipe.is_enhanced
-        )
-        if recipe.is_shadow_gated:
-            is_ordinary = is_ordinary & is_lit_seabed(pooled, smoothed)
-            shadow = shadow_behind(pooled, tile.bottom)
-        else:
-            shadow = np.zeros_like(pooled)
+    def __init__(self, method: Method) -> None:
+        self._method = method
+        self._patches = Landmarks(_PATCH_LANDMARKS, PATCH_SIZE)
+        self._features: Landmarks | None = None
 
-        stride = effort.row_stride
-        rows = range(stride // 2, len(pooled) + stride // 2, stride)
-        sparsity, coordinates = self._background.score(
-            pooled, is_ordinary, rows, effort.landmarks, tile.number
-        )
-        sparsity = sparsity.repeat(stride, 0)[: len(pooled)]
-        maps = Maps(standard, truth, pooled, smoothed, highlight, shadow, sparsity, coordinates)
-        scores = saliency(highlight, shadow, sparsity, recipe.density_weight)
-        most = math.ceil(effort.candidates * max(tile.columns / _COLUMNS_IN_30_M, 0.7))
-        cells = pick(scores, smoothed, tile.core_start // 2, tile.core_stop // 2, recipe.saliency_floor, most)
-        evidence = gather_evidence(maps, sigmas, tile.columns // 2, cells)
-        logits = [sum(map(mul, row, self._weights), recipe.bias) for row in evidence.tolist()]
-        return Candidates(
-            maps, cells, evidence, logits, sum(sigmas[len(sigmas) // 2].tolist()) / sigmas.shape[1]
-        )
+    def run(self, tile: Tile, effort: Effort) -> Searched:
+        """Every stage, cheapest first."""
+        method, scorer = self._method, self._method.weights.scorer
+        boxes = 0 if method.without == "shadow" else SHADOW_BOXES
+        maps = maps_of(tile, method.without != "neutrosophic", boxes)
+        widths = tile.columns / _COLUMNS_IN_30_M
+        packed = math.ceil((tile.core_stop - tile.core_start) * tile.columns / _CELLS_A_CANDIDATE)
+        heat, features, most = _NO_HEAT, None, (0, packed)
+        if method.has_network and effort.has_proposer:
+            heat, features = method.weights.proposer.run(maps.standard)
+            most = (packed, math.ceil(_STAGE_CANDIDATES * widths))
+        rows, floors = (tile.core_start // 2, tile.core_stop // 2), scorer.floors
+        places = pick(heat, maps.saliency, maps.smoothed, rows, (floors.proposal, floors.saliency), most)
+        candidates = np.zeros(len(places), CANDIDATE)
+        gather_evidence(maps, tile.bottom, tile.columns // 2, places, candidates)
+        if method.without != "diffusion":
+            self._judge_patches(tile, maps, places, candidates)
+        if features is None:
+            return Searched(maps, candidates, scorer.logits(candidates), heat)
+
+        at_peaks = peak_proposals(heat, places, features, candidates)
+        if method.without != "diffusion":
+            self._judge_rarity(tile, maps, features, at_peaks, candidates)
+        candidates["depth"] = PROPOSED
+        logits = scorer.logits(candidates)
+        likeliest = (-logits).argsort(kind="stable")[: math.ceil(effort.verified * widths)].tolist()
+        if chosen := [index for index in likeliest if logits[index] > floors.verifying]:
+            for index in chosen:
+                view = view_of(tile, maps.gains, method.weights.view, *places[index, :2].tolist())
+                candidates["verdict"][index] = method.weights.verifier.run(view)[0].item()
+                candidates["depth"][index] = VERIFIED
+            logits = scorer.logits(candidates)
+        return Searched(maps, candidates, logits, heat)
+
+    def _seabed_cells(self, tile: Tile, maps: Maps, count: int) -> np.ndarray:
+        return seabed_cells(maps.pooled, maps.smoothed, count, tile.number, self._method.without != "shadow")
+
+    def _judge_patches(self, tile: Tile, maps: Maps, places: np.ndarray, candidates: np.ndarray) -> None:
+        first, count = self._patches.next_draw()
+        renew_patches(self._patches.points, maps.pooled, self._seabed_cells(tile, maps, count), first)
+        if len(places):
+            judge_patches(self._patches.points, maps.pooled, places, candidates)
+
+    def _judge_rarity(
+        self, tile: Tile, maps: Maps, features: np.ndarray, at_peaks: np.ndarray, candidates: np.ndarray
+    ) -> None:
+        landmarks = self._features = self._features or Landmarks(_FEATURE_LANDMARKS, features.shape[2])
+        first, count = landmarks.next_draw()
+        renew_features(landmarks.points, features, self._seabed_cells(tile, maps, count), first)
+        if len(candidates):
+            judge_rarity(landmarks.points, at_peaks, candidates)

@@ -13,34 +13,26 @@ from onboard.detect.texture import robust_sigma
 SHADOW_SIGMAS = -2.0
 # Row radius, column radius and the widest gap after the highlight, of each box tried as a shadow.
 _BOXES = ((0, 1, 2), (1, 1, 2), (0, 3, 3), (1, 3, 4))
+SHADOW_BOXES = len(_BOXES)
 _BLANK_COLUMNS = 16
 _LIT_CELLS_TO_END = 3
 _TALLEST_AT_NADIR = 8
 
 
 @kernel
-def is_lit_seabed(image: np.ndarray, smoothed: np.ndarray) -> np.ndarray:
-    """The gate: cells that are neither blank nor in shadow."""
-    is_lit = np.empty(image.shape, np.bool_)
-    cells, means, out = image.reshape(-1), smoothed.reshape(-1), is_lit.reshape(-1)
-    for index in range(len(out)):
-        out[index] = (cells[index] != 0) & (means[index] > float32(SHADOW_SIGMAS))
-    return is_lit
-
-
-@kernel
-def shadow_behind(image: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def shadow_behind(image: np.ndarray, bottom: np.ndarray, boxes: int) -> np.ndarray:
     """For each cell, how many sigmas dark the darkest box just beyond it in range is.
 
     An object at nadir echoes before the first return, and shades what follows it. `bottom` is
-    that return's column on the 12 cm grid.
+    that return's column on the 12 cm grid. The first `boxes` sizes of box are tried.
     """
     rows, columns = image.shape
     # With blank columns after each row, the whole image can be shifted as one line.
     darkness = np.zeros((rows, columns + _BLANK_COLUMNS), float32)
     darkest = darkness.copy()
     line, best = darkness.reshape(-1), darkest.reshape(-1)
-    for row_radius, column_radius, widest_gap in _BOXES:
+    for box in range(boxes):
+        row_radius, column_radius, widest_gap = _BOXES[box]
         means = box_mean(image, row_radius, column_radius)
         gain = float32(-1 / max(robust_sigma(means), 0.1))
         for row in range(rows):

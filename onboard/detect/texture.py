@@ -1,10 +1,12 @@
 """Judges contrast against the local seabed, so that rough ground needs more of it than smooth."""
 
+import math
+
 import numpy as np
 from numpy import float32
 
 from onboard.compiled.images import BLOCK, blend_block_rows, block_means, spread_blocks
-from onboard.compiled.jit import kernel
+from onboard.compiled.jit import helper, kernel
 from onboard.compiled.medians import local_median
 from onboard.compiled.scalars import clamp, fast_exp
 
@@ -12,17 +14,24 @@ _RADIUS_BLOCKS = 2
 _WIDEST_CONTRAST = float32(2.2)
 _SMOOTHEST = float32(0.025)  # in log amplitude; a noiseless picture must not magnify its rounding
 _DEVIATION_TO_SIGMA = 1.2533
-_ROUGHEST, _CAPPED_FROM_ALTITUDES = float32(0.45), 2.5
+USUAL_SIGMA = float32(0.12)
+_POWER = float32(0.3)
+
+
+@helper
+def soften(contrast: float32) -> float32:
+    """Box-Cox of the amplitude ratio. A plain logarithm flattens highlights and magnifies shadow noise."""
+    ratio = fast_exp(_POWER * clamp(contrast, -_WIDEST_CONTRAST, _WIDEST_CONTRAST))
+    return (ratio - float32(1)) * (float32(1) / _POWER)
 
 
 @kernel
-def softened(contrast: np.ndarray, power: float) -> np.ndarray:
-    """Box-Cox of the amplitude ratio. A plain logarithm flattens highlights and magnifies shadow noise."""
+def softened(contrast: np.ndarray) -> np.ndarray:
+    """`soften` on each cell. Blank cells stay 0."""
     out = np.empty_like(contrast)
     cells, target = contrast.reshape(-1), out.reshape(-1)
     for index in range(len(cells)):
-        ratio = fast_exp(float32(power) * clamp(cells[index], -_WIDEST_CONTRAST, _WIDEST_CONTRAST))
-        target[index] = (ratio - float32(1)) * float32(1 / power) * float32(cells[index] != 0)
+        target[index] = soften(cells[index]) * float32(cells[index] != 0)
     return out
 
 
@@ -63,28 +72,26 @@ def roughness(contrast: np.ndarray, smoothed: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def capped(sigmas: np.ndarray, altitude_cells: float) -> np.ndarray:
-    """A shadow can only be black, and must still stand out from strong ripples. Nadir has no shadows."""
-    out = sigmas.copy()
-    for row in range(len(out)):
-        for block in range(int(_CAPPED_FROM_ALTITUDES * altitude_cells) // BLOCK, out.shape[1]):
-            out[row, block] = min(out[row, block], _ROUGHEST)
-    return out
+def gains_of(sigmas: np.ndarray) -> np.ndarray:
+    """What contrast is multiplied by. Rough ground is discounted only in part: a shadow can only be black."""
+    gains = np.empty_like(sigmas)
+    source, target = sigmas.reshape(-1), gains.reshape(-1)
+    for index in range(len(target)):
+        target[index] = math.sqrt(math.sqrt(source[index] / USUAL_SIGMA)) / source[index]
+    return gains
 
 
 @kernel
-def standardise(contrast: np.ndarray, smoothed: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    """`contrast` over the local sigma. `smoothed` is divided in place."""
-    gains = spread_blocks(float32(1) / sigmas)
+def standardise(contrast: np.ndarray, block_gains: np.ndarray) -> np.ndarray:
+    """`contrast` in local sigmas."""
+    gains = spread_blocks(block_gains)
     gain = np.empty(contrast.shape[1], float32)
     out = np.empty_like(contrast)
     for row in range(len(contrast)):
         blend_block_rows(gains, row, gain)
-        cells, means, target = contrast[row], smoothed[row], out[row]
+        cells, target = contrast[row], out[row]
         for column in range(len(gain)):
             target[column] = cells[column] * gain[column]
-        for column in range(len(gain)):
-            means[column] *= gain[column]
     return out
 
 

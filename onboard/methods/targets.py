@@ -10,17 +10,14 @@ from drivers.sonar.picture import pings_of
 from onboard.compiled.images import box_mean, halve
 from onboard.compiled.jit import kernel
 from onboard.compiled.medians import local_median
-from onboard.detect.candidates import saliency
 from onboard.detect.diffusion import LANDMARK_STEP, Ring, diffusion_map, dissimilarity, extend, patch_features
-from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.fractal import fractal_dimension
+from onboard.detect.maps import maps_of
 from onboard.detect.morphology import grow
-from onboard.detect.pipeline import Pipeline
 from onboard.detector import Detector
 from onboard.methods.neutrosophic import neutrosophic
 from onboard.methods.pictures import as_picture, unit_scaled
 from onboard.settings import DetectSettings, Settings
-from onboard.spotter import method_of
 from onboard.swath.still import picture_tiles
 
 _ITERATIONS = 40
@@ -160,11 +157,9 @@ def _product(picture: np.ndarray, method: Product) -> Targets:
     for block in pings_of(picture, range_m, "starboard"):
         detector.feed(block)
     detector.flush()
-    core = method_of(settings)
-    pipeline, parts = Pipeline(core), []
+    parts = []
     for tile in picture_tiles(picture, range_m):
-        maps = pipeline.candidates(tile, LADDER[FULL_EFFORT])[0].maps
-        scores = saliency(maps.highlight, maps.shadow, maps.sparsity, core.recipe.density_weight)
+        scores = maps_of(tile).saliency
         parts.append(scores[tile.core_start // 2 : tile.core_stop // 2, : tile.columns // 2])
     centres = [
         (float(contact.ping), contact.slant_range_m / method.pixel_m, contact.score)

@@ -79,6 +79,11 @@ class Echoes:
         )
         self._count = stop
 
+    @property
+    def recent(self) -> np.ndarray:
+        """The pings that are still kept."""
+        return self._amplitudes[self._first : self._count]
+
     def forget_before(self, along_m: float) -> None:
         self._first = max(int(self._edges_m[: self._count].searchsorted(along_m)) - 2, self._first)
 

@@ -14,11 +14,9 @@ from onboard.compiled.images import (
 )
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.medians import local_median, quantile_of_rows
-from onboard.compiled.scalars import clamp, fast_log
+from onboard.compiled.scalars import clamp
 
 # All levels here are natural logarithms of amplitude.
-_FLOOR_SHARE = 1e-3
-_FAINTEST_COUNTS = 2.8  # with the floor; fainter seabed is all rounding
 _GAP_DROP = 1.1  # a row this far below its neighbours holds no seabed
 _BAND_RADIUS_BLOCKS = 7
 _BAND_BEND = float32(0.25)  # how far a band may differ along its row; more is a shadow
@@ -33,40 +31,33 @@ _LEAST_RIDGE = float32(0.04)
 
 
 @kernel
-def take_logarithm(amplitudes: np.ndarray, quantum: float) -> None:
-    """In place. The floor keeps black cells finite: one count, or a trace of the row's mean."""
-    for row in range(len(amplitudes)):
-        cells = amplitudes[row]
-        total = float32(0)
-        for column in range(len(cells)):
-            total += cells[column]
-        floor = float32(max(quantum, _FLOOR_SHARE * float(total) / len(cells), 1e-30))
-        for column in range(len(cells)):
-            cells[column] = fast_log(cells[column] + floor)
-
-
-@kernel
 def rows_with_seabed(level: np.ndarray) -> np.ndarray:
-    """False for blank rows, for rows far darker than the rest, and beside either."""
+    """False for blank rows, for rows far darker than the rest even at their brightest, and beside either.
+
+    A hull may shade most of a row, but the seabed before it stays lit.
+    """
     rows, columns = level.shape
-    means = np.empty(rows, float32)
-    is_blank = np.empty(rows, np.bool_)
+    means, brightest = np.empty(rows, float32), np.empty(rows, float32)
+    blocks, is_blank = np.empty(columns // BLOCK, float32), np.empty(rows, np.bool_)
     usual, count = 0.0, 0
     for row in range(rows):
-        cells = level[row, columns // 8 :]
-        total = variation = float32(0)
-        for column in range(len(cells)):
-            total += cells[column]
-            variation += abs(cells[column] - cells[0])
-        means[row], is_blank[row] = total / len(cells), variation < 1e-3 * len(cells)
+        block_means(level[row], blocks)
+        beyond_pulse = blocks[len(blocks) // 8 :]
+        total, low, high = float32(0), beyond_pulse[0], beyond_pulse[0]
+        for value in beyond_pulse:
+            total, low, high = total + value, min(low, value), max(high, value)
+        means[row], is_blank[row] = total / len(beyond_pulse), high - low < 1e-3
+        brightest[row] = max(high, blocks[max(len(blocks) // 8 - 1, 0)])
         usual, count = usual + means[row] * (not is_blank[row]), count + (not is_blank[row])
-    brighter, brighter_count = 0.0, 0
+    lit_mean, lit_brightest, lit_count = 0.0, 0.0, 0
     for row in range(rows):
         if not is_blank[row] and means[row] * count >= usual:
-            brighter, brighter_count = brighter + means[row], brighter_count + 1
+            lit_mean, lit_brightest = lit_mean + means[row], lit_brightest + brightest[row]
+            lit_count += 1
     is_valid = np.ones(rows, np.bool_)
     for row in range(rows):
-        if is_blank[row] or (means[row] + _GAP_DROP) * brighter_count < brighter:
+        is_dark = (means[row] + _GAP_DROP) * lit_count < lit_mean
+        if is_blank[row] or (is_dark and (brightest[row] + _GAP_DROP / 2) * lit_count < lit_brightest):
             is_valid[max(row - 1, 0) : row + 2] = False
     return is_valid
 
@@ -195,10 +186,10 @@ def blank_water(
     bottom: np.ndarray,
     is_valid: np.ndarray,
     columns: int,
-    quantum: float,
+    faintest_level: float,
 ) -> None:
     """In place: zero gaps, padding, black ground and water, except echoes that rival the seabed's."""
-    faintest = fast_log(float32(max(_FAINTEST_COUNTS * quantum, 1e-29)))
+    faintest = float32(faintest_level)
     for row in range(len(contrast)):
         cells, levels = contrast[row], level[row]
         cells[columns if is_valid[row] else 0 :] = 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from drivers.records import CLOCK_RESET_S, SOUND_SPEED_M_S, Ping, PingBlock
 from onboard.settings import Settings
+from onboard.swath.amplitude import Leveller
 from onboard.swath.navigation import STOPPED_M_S, Navigator
 from onboard.swath.tile import Tile
 from onboard.swath.tiling import Tiler
@@ -47,6 +48,7 @@ class SideStream:
         self.is_speed_nominal = False
         self._settings = settings
         self._tiler: Tiler | None = None
+        self._leveller = Leveller()
         self._layout: Ping | None = None
         self._loose: list[Ping] = []
         self._stretch: list[PingBlock] = []
@@ -103,6 +105,7 @@ class SideStream:
     def _add_block(self, block: PingBlock) -> Iterator[Tile | Hole]:
         if self._layout and not _is_alike(self._layout, block.first):
             yield from self._end_run()
+            self._leveller = Leveller()
         times_s = block.times_s
         steps_s = times_s - np.concatenate(([self._latest_s], times_s[:-1]))
         suspects = deque(np.flatnonzero((steps_s > _SHORTEST_GAP_S) | (steps_s < -CLOCK_RESET_S)).tolist())
@@ -146,7 +149,9 @@ class SideStream:
         layout, blocks, count = self._layout, self._stretch, self._stretch_pings
         if layout is None:
             return
-        tiler = self._tiler = self._tiler or Tiler(layout, self.trail.end_m, self._settings.swath)
+        tiler = self._tiler = self._tiler or Tiler(
+            layout, self.trail.end_m, self._settings.swath, self._leveller
+        )
         spacing_m = 0.0
         if count:
             self._stretch, self._stretch_pings = [], 0

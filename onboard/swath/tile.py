@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from onboard.swath.amplitude import Curve, to_levels
 from onboard.swath.echoes import Echoes
 
 
@@ -17,12 +18,21 @@ class Tile:
     columns: int  # those that lie within the sonar's range; the arrays are padded beyond
     core_start: int
     core_stop: int
-    level: np.ndarray  # log amplitude
+    level: np.ndarray  # log amplitude, on the standard scale
     contrast: np.ndarray  # log amplitude above the local seabed; 0 in gaps and empty water
     bottom: np.ndarray  # the first return's column in each row; 0 where no water column shows
     is_valid: np.ndarray  # for each row
     is_last: bool
     echoes: Echoes
+    curve: Curve  # from the sonar's samples to `level`
+
+    def fine_levels(
+        self, along_m: float, slant_m: float, cell_m: float, shape: tuple[int, int]
+    ) -> np.ndarray:
+        """`level` in cells of any size, from that corner."""
+        samples = np.empty(shape, np.float32)
+        self.echoes.sample(along_m, slant_m, cell_m, samples)
+        return to_levels(samples, np.array(self.curve, np.float32))
 
     @property
     def core_m(self) -> tuple[float, float]:

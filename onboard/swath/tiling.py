@@ -8,6 +8,7 @@ import numpy as np
 from drivers.records import Ping, PingBlock
 from onboard.compiled.images import BLOCK
 from onboard.settings import SwathSettings
+from onboard.swath.amplitude import Leveller
 from onboard.swath.bottom import (
     GROUP_ROWS,
     HINT_TOLERANCE,
@@ -20,7 +21,7 @@ from onboard.swath.bottom import (
     without_bumps,
 )
 from onboard.swath.echoes import Echoes
-from onboard.swath.gain import blank_water, remove_banding, remove_profiles, rows_with_seabed, take_logarithm
+from onboard.swath.gain import blank_water, remove_banding, remove_profiles, rows_with_seabed
 from onboard.swath.tile import Tile
 
 CELL_M = 0.12
@@ -32,7 +33,8 @@ _STRONGEST_BAND = 1.3
 
 
 class Tiler:
-    def __init__(self, layout: Ping, start_m: float, settings: SwathSettings) -> None:
+    def __init__(self, layout: Ping, start_m: float, settings: SwathSettings, leveller: Leveller) -> None:
+        self._leveller = leveller
         self.echoes = Echoes(layout, start_m)
         self.cell_m = max(CELL_M, layout.range_m / _MOST_COLUMNS)
         self._start_m = self._end_m = start_m
@@ -40,7 +42,7 @@ class Tiler:
         self._margin = BLOCK * max(round(settings.margin_m / CELL_M / BLOCK), 1)
         self._columns = round(layout.range_m / self.cell_m)
         width = max(-(-self._columns // _FEWEST_COLUMNS), 1) * _FEWEST_COLUMNS
-        self._level = np.empty((0, width), np.float32)
+        self._cells = np.empty((0, width), np.float32)
         self._bottom = np.empty(0, np.float32)
         self._merits = np.zeros(max(int(self._columns * _DEEPEST_BOTTOM_SHARE), 8), np.float32)
         self._quantum = 0.0
@@ -72,15 +74,16 @@ class Tiler:
         rows = min(self._hop + 2 * self._margin, stop)
         added = stop - self._rows_made
         kept = rows - added
-        level, bottom = np.empty((rows, self._level.shape[1]), np.float32), np.empty(rows, np.float32)
-        level[:kept], bottom[:kept] = (
-            self._level[len(self._level) - kept :],
+        cells, bottom = np.empty((rows, self._cells.shape[1]), np.float32), np.empty(rows, np.float32)
+        cells[:kept], bottom[:kept] = (
+            self._cells[len(self._cells) - kept :],
             self._bottom[len(self._bottom) - kept :],
         )
+        along_m = self._start_m + self._rows_made * self.cell_m
         if added:
-            along_m = self._start_m + self._rows_made * self.cell_m
-            self.echoes.sample(along_m, 0.0, self.cell_m, level[kept:])
-            take_logarithm(level[kept:], self._quantum)
+            self.echoes.sample(along_m, 0.0, self.cell_m, cells[kept:])
+        level = self._leveller.levels(cells, self._columns, self.echoes.recent, self._quantum)
+        if added:
             hint_m = altitude_hint_m(along_m + added * self.cell_m / 2) or 0.0
             rise = track_bottom(level[kept:], hint_m / self.cell_m, self._merits, bottom[kept:])
             is_confirmed = abs(float(bottom[-1]) * self.cell_m - hint_m) < HINT_TOLERANCE * hint_m
@@ -91,12 +94,12 @@ class Tiler:
             )
             if not is_found or self.echoes.layout.is_ground_range:
                 bottom[kept:] = 0
-        self._level, self._bottom = level, bottom
+        self._cells, self._bottom = cells, bottom
         bottom = without_bumps(bottom)
         is_valid = rows_with_seabed(level)
         contrast = remove_profiles(level, bottom, is_valid, GROUP_ROWS)
         remove_banding(contrast, bottom, is_valid, _STRONGEST_BAND)
-        blank_water(contrast, level, bottom, is_valid, self._columns, self._quantum)
+        blank_water(contrast, level, bottom, is_valid, self._columns, self._leveller.curve.faintest_level)
         first_row = stop - rows
         tile = Tile(
             number=self._tiles_made,
@@ -111,6 +114,7 @@ class Tiler:
             is_valid=is_valid,
             is_last=core_stop == stop,
             echoes=self.echoes,
+            curve=self._leveller.curve,
         )
         self.echoes.forget_before(tile.start_m)
         self._rows_made, self._rows_searched = stop, core_stop

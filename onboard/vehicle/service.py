@@ -102,12 +102,11 @@ class Service:
         """From this point in the stream, everything belongs to `mission`."""
         self._tracks += 1
         track = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{self._publisher.run}-{self._tracks}"
-        verifier = self._method.verifier
         header = Header(
             track=track,
             mission=mission.name,
             settings=self._settings,
-            weights=verifier.digest if verifier else None,
+            weights=self._method.weights.digest,
         )
         self._next_mission, self._unix_offset_s = mission, time.time() - time.monotonic()
         self.intake.put(

@@ -1,5 +1,6 @@
 """Places in the logs are model-labelled, to about 10 pings and 1 m."""
 
+import numpy as np
 import pytest
 
 from drivers.simulator.sweeps import sweeps_of
@@ -8,6 +9,7 @@ from onboard.desk.learning.curve import Curve
 from onboard.desk.learning.evaluation import outcome_of
 from onboard.desk.learning.frames import find_frames
 from onboard.settings import DetectSettings, Settings
+from tests import reference
 from tests.support import detected, replayed
 
 
@@ -21,17 +23,54 @@ def within(contacts, side, pings, slants_m):
     ]
 
 
+@pytest.mark.parametrize("name", reference.LOGS)
+def test_a_real_log_gives_its_reference_contacts(name, real_data):
+    """After a change that is meant to alter them, `make reference` refreshes them."""
+    assert (
+        reference.differences(reference.contacts_of(real_data / "logs" / name), reference.stored(name)) == []
+    )
+
+
 def test_scotsman(real_data):
     contacts = replayed(real_data / "logs" / "scotsman-iver2.xtf")
-    wreck = within(contacts, "starboard", (165, 390), (4.5, 16.5))
-    assert 1 <= len(wreck) <= 3
-    assert 15 <= max(contact["length_m"] for contact in wreck) <= 35
+    (wreck,) = within(contacts, "starboard", (165, 390), (4.5, 16.5))
+    assert 22 <= wreck["length_m"] <= 27
     small = [
         within(contacts, "port", (ping - 12, ping + 12), (slant_m - 1.5, slant_m + 1.5))
         for ping, slant_m in ((242, 26), (276, 18), (342, 6.5), (355, 9))
     ]
     assert sum(map(bool, small)) >= 3
-    assert len(contacts) <= 15
+    assert (small[1][0]["shadow_length_m"], small[1][0]["height_m"]) == pytest.approx((1, 0.2), rel=0.35)
+    assert len(contacts) <= 8
+
+
+def equalised(samples, usual):
+    return np.searchsorted(np.sort(samples[::7], axis=None), samples) * (255 / samples[::7].size)
+
+
+LAWS = {
+    "logarithmic": lambda samples, usual: np.log1p(samples) * 5900,
+    "square root": lambda samples, usual: np.sqrt(samples) * 256,
+    "squared": lambda samples, usual: np.minimum(samples / usual, 8) ** 2 * 1000,
+    "equalised": equalised,
+    "clipped": lambda samples, usual: np.minimum(samples / usual * 80, 255),
+    "inverted": lambda samples, usual: 32767 - samples,
+}
+
+
+@pytest.mark.parametrize("law", LAWS)
+def test_any_amplitude_law_gives_the_scotsmans_objects(law, real_data):
+    sweeps = list(sweeps_of(read_log(real_data / "logs" / "scotsman-iver2.xtf")))
+    pings = [ping for sweep in sweeps for ping in sweep.pings]
+    samples = np.array([ping.samples for ping in pings], float)
+    for ping, row in zip(pings, LAWS[law](samples, np.quantile(samples, 0.75)), strict=True):
+        ping.samples = row.astype(np.uint16)
+    contacts = detected(record for sweep in sweeps for record in (sweep.pose, *sweep.pings))
+    (wreck,) = within(contacts, "starboard", (165, 390), (4.5, 16.5))
+    assert 20 < wreck["length_m"] < 30
+    for ping, slant_m in ((242, 26), (276, 18), (313, 28)):
+        assert within(contacts, "port", (ping - 12, ping + 12), (slant_m - 1.5, slant_m + 1.5))
+    assert len(contacts) <= 9
 
 
 @pytest.mark.parametrize("skipped", range(7, 70, 7))
@@ -43,7 +82,9 @@ def test_the_scotsman_is_whole_wherever_the_tiles_fall(skipped, real_data):
 
 def test_demowreck(real_data):
     contacts = replayed(real_data / "logs" / "Demowreck.xtf")
-    assert max(contact["length_m"] for contact in within(contacts, "starboard", (180, 700), (21, 48))) > 20
+    (wreck,) = within(contacts, "starboard", (180, 700), (21, 48))
+    assert wreck["length_m"] == pytest.approx(100, rel=0.1)
+    assert within(contacts, "starboard", (925, 955), (24, 28))
     assert sum(contact["side"] == "port" for contact in contacts) <= 2
 
 

@@ -1,26 +1,85 @@
+"""The scorer, the networks, and the file that holds them."""
+
+from dataclasses import replace
+
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
-from onboard.detect.scoring import Crowding, allowing_for_nadir, blended, score_of
-
-
-def test_the_network_ranks_but_cannot_veto_strong_evidence():
-    assert score_of(blended(-20, 3.5)) > 0.5 > score_of(blended(-20, 2.5))
-    assert blended(4, 3.5) > blended(-20, 3.5)
-
-
-def test_only_weak_candidates_near_a_known_nadir_get_the_benefit_of_the_doubt():
-    assert allowing_for_nadir(-2, 5, 4) == pytest.approx(-1.4)
-    assert [allowing_for_nadir(*case) for case in ((2, 5, 4), (-2, 20, 4), (-2, 5, 0))] == [2, -2, -2]
-
-
-def test_a_strong_echo_in_the_water_column_is_reported_but_ranks_below_one_on_the_seabed():
-    assert 0 < allowing_for_nadir(4, 3, 4) < allowing_for_nadir(2, 5, 4)
+from onboard import DetectSettings, InputError, Settings
+from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES
+from onboard.detect.maps import maps_of
+from onboard.detect.network import Layer, Network
+from onboard.detect.view import view_of
+from onboard.detect.weights import View, load_weights, save_weights, shipped_weights
+from onboard.swath.still import picture_tiles
+from tests.kernels import naive
+from tests.kernels.naive import noise
+from tests.support import detected
 
 
-def test_a_boulder_field_raises_the_bar_until_it_is_left_behind():
-    crowding, boulders = Crowding(), [0.5, 1.0, 1.5, 2.0, 2.5]
-    bars = [crowding.bar(along_m, 30, boulders) for along_m in range(0, 120, 6)]
-    assert bars[:7] == [0] * 7
-    assert bars == sorted(bars)
-    assert bars[-1] == 2.5
-    assert crowding.bar(200, 30, boulders) == 0
+def test_a_candidate_is_weighed_by_the_features_of_its_depth():
+    scorer, candidates = shipped_weights().scorer, np.zeros(len(DEPTHS), CANDIDATE)
+    for index, name in enumerate(FEATURES):
+        candidates[name] = noise(len(DEPTHS), seed=index)
+    candidates["depth"] = range(len(DEPTHS))
+    expected = [
+        scorer.terms[depth].bias + sum(scorer.terms[depth].weights[name] * one[name] for name in names)
+        for one, (depth, names) in zip(candidates, DEPTHS.items(), strict=True)
+    ]
+    assert_allclose(scorer.logits(candidates), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["proposer", "verifier"])
+def test_the_networks(name):
+    weights = shipped_weights()
+    network, standard = getattr(weights, name), 5 * noise(weights.view.rows, weights.view.columns)
+    assert_allclose(
+        network.run(standard)[0], naive.network(network.layers, network.matrices, standard), atol=1e-3
+    )
+
+
+def test_the_verifiers_view_is_the_tile_in_finer_cells():
+    tile = next(picture_tiles(np.random.default_rng(0).gamma(4, 20, (200, 500)), 30.0))
+    maps, view = maps_of(tile), View(zoom=1, rows=32, columns=64, lead=20)
+    expected = np.pad(maps.standard, 16)[5:37, 116:180]
+    assert_allclose(view_of(tile, maps.gains, view, 2, 60), expected, rtol=0.15, atol=0.01)
+    fine = view_of(tile, maps.gains, View(zoom=2, rows=64, columns=128, lead=40), 2, 60)
+    assert np.corrcoef(naive.blocks(fine, 2, 2).mean(axis=(1, 3)).ravel(), expected.ravel())[0, 1] > 0.95
+
+
+def test_a_weights_file_describes_its_own_layers(records, tmp_path):
+    layers = [Layer(3, 5, 7, stride=2, padding=2, dilation=2), Layer(8, 6, 1)]
+    matrices = [noise(16, 7), noise(8 * 6 * 7 + 1, 1) / 20]
+    own = replace(shipped_weights(), verifier=Network(layers, matrices), view=View(1, 16, 16, 4))
+    save_weights(tmp_path / "own.npz", own)
+    standard = noise(16, 16)
+    assert_allclose(
+        load_weights(tmp_path / "own.npz").verifier.run(standard)[0],
+        naive.network(layers, matrices, standard),
+        atol=1e-4,
+    )
+    assert detected(records, Settings(detect=DetectSettings(weights=str(tmp_path / "own.npz")))) != detected(
+        records
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"version": np.array(3)}, "newer sidewatch"),
+        ({"verifier1": np.zeros((3, 3))}, "layer 1 is damaged"),
+        ({"description": np.frombuffer(b"{}", np.uint8)}, "missing"),
+        ({"extra": np.zeros(9 << 20, np.uint8)}, "more than 8 MB"),
+    ],
+)
+def test_damaged_weights_are_refused_by_name(change, cause, tmp_path):
+    save_weights(tmp_path / "w.npz", shipped_weights())
+    np.savez_compressed(tmp_path / "bad.npz", **(dict(np.load(tmp_path / "w.npz")) | change))
+    with pytest.raises(InputError, match=rf"bad\.npz.*{cause}"):
+        load_weights(tmp_path / "bad.npz")
+
+
+def test_with_the_verifier_off_no_network_runs(records, monkeypatch):
+    monkeypatch.delattr(Network, "run")
+    assert detected(records, Settings(detect=DetectSettings(verifier=False)))

@@ -2,13 +2,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from benchmarks.simulated import SIZES, SONARS, contacts_on_empty, measure_errors
+from benchmarks.targets import hits_and_false_centres, scene
 from drivers.records import Ping
 from drivers.simulator.scene import Scene, SeabedObject
 from drivers.simulator.survey import Survey, survey_with_objects
+from drivers.simulator.sweeps import sweeps_of
+from drivers.sonar.picture import pings_of
 from onboard import Contact, DetectSettings, Settings
-from tests.support import assert_finds, detected, messages_of
+from onboard.methods import Product
+from tests.formats.writers import waterfall
+from tests.support import assert_finds, assert_finds_by_range, detected, messages_of
 
 
 @pytest.mark.parametrize("sonar", SONARS)
@@ -81,4 +87,28 @@ def test_heights_hold_at_another_altitude(survey):
     contacts = detected(replace(survey, altitude_m=6).records())
     assert [contact["height_m"] for contact in contacts] == pytest.approx(
         [item["height_m"] for item in survey.truth()], abs=0.15
+    )
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        lambda grey: 46 * np.log1p(grey),
+        lambda grey: 255 * (grey / 255) ** 0.4,
+        lambda grey: 255 - grey,
+        lambda grey: 255 - 46 * np.log1p(grey),
+        lambda grey: np.asarray(ImageOps.equalize(Image.fromarray(grey.astype(np.uint8)))),
+        lambda grey: np.minimum(2 * grey, 255),
+    ],
+    ids=["logarithmic", "gamma", "inverted", "both", "equalised", "clipped"],
+)
+def test_a_picture_gives_the_same_objects_under_any_law(law, survey, records):
+    grey = waterfall(list(sweeps_of(records))).astype(float)
+    assert_finds_by_range(detected(pings_of(law(grey).astype(np.uint8), 30.0)), survey.truth())
+
+
+def test_the_first_papers_shadowless_targets():
+    assert (
+        sum(hits_and_false_centres(scene(seed, 5, height_m=0.02), Product(0.075))[0] for seed in range(8))
+        >= 38
     )

@@ -7,9 +7,10 @@ from PIL import Image
 
 from drivers.simulator.sweeps import sweeps_of
 from onboard import InputError
+from onboard.desk.learning.calibration import logistic
 from onboard.desk.learning.curve import MISSED, Curve, Mark, match
-from onboard.desk.learning.frames import Box, Frame, read_boxes
-from onboard.detect.verifier import SHIPPED_WEIGHTS, Verifier, save_weights
+from onboard.desk.learning.frames import Box, Frame, find_frames, read_boxes
+from onboard.detect.weights import SHIPPED_WEIGHTS, load_weights, shipped_weights
 from tests.formats.writers import waterfall
 from tests.kernels.naive import noise
 from tests.support import assert_finds, replayed, sidewatch
@@ -75,25 +76,51 @@ def test_a_bad_label_names_its_file_and_line(line, tmp_path):
 def test_adapted_weights_are_new_and_work(frames, survey, simulated_log, tmp_path):
     pytest.importorskip("torch", reason="needs the train extra")
     assert sidewatch("train", frames, "--out", tmp_path / "own.npz", "--steps", 30, "--jobs", 1).status == 0
-    assert (tmp_path / "own.npz").stat().st_size < 300_000 > SHIPPED_WEIGHTS.stat().st_size
+    assert (tmp_path / "own.npz").stat().st_size < 400_000 > SHIPPED_WEIGHTS.stat().st_size
     (tmp_path / "own.toml").write_text(f'[detect]\nweights = "{tmp_path / "own.npz"}"')
     contacts = replayed(simulated_log, "--config", tmp_path / "own.toml")
     assert_finds(contacts, survey.truth())
     assert contacts != replayed(simulated_log)
 
 
-def test_numba_runs_what_torch_trained(tmp_path):
-    torch = pytest.importorskip("torch", reason="needs the train extra")
-    from onboard.desk.learning.network import Network
+def test_training_afresh_fits_every_number_whatever_the_number_of_processes(frames, monkeypatch):
+    pytest.importorskip("torch", reason="needs the train extra")
+    from onboard.desk.learning import training
 
-    network, chips = Network(is_normalised=True), noise(8, 32, 64)
-    network(torch.tensor(chips))
-    save_weights(tmp_path / "w.npz", network.matrices())
-    expected = network(torch.tensor(chips)).detach()
-    np.testing.assert_allclose(Verifier(tmp_path / "w.npz").logits(chips), expected, atol=1e-4)
+    monkeypatch.setattr(training, "_SCORER_STRIPS", 80)
+    monkeypatch.setattr(training, "_LONG_STRIPS", 25)
+    weights = training.train(find_frames([frames]), training.Plan(steps=40))
+    assert weights.scorer.terms["stages"].weights["shadow"] > 0
+    assert all(
+        terms != shipped_weights().scorer.terms[depth] for depth, terms in weights.scorer.terms.items()
+    )
+    _, teacher = training.teachers_of(find_frames([frames]), 1)
+    scorer = training.train_scorer(teacher, weights, training.Plan(jobs=2))
+    assert (scorer.terms, scorer.floors) == (weights.scorer.terms, weights.scorer.floors)
+
+
+def test_numba_runs_what_torch_trained():
+    torch = pytest.importorskip("torch", reason="needs the train extra")
+    from onboard.desk.learning.network import PROPOSER, VERIFIER, Model
+
+    standard = 5 * noise(8, 64, 80)
+    squeezed = torch.tensor(standard / (np.abs(standard) + 8))
+    for layers in (PROPOSER, VERIFIER):
+        model = Model(layers, None)
+        model(squeezed)
+        network = model.network()
+        for expected in (model(squeezed), Model(layers, network)(squeezed)):
+            np.testing.assert_allclose(network.run(standard[0])[0], expected[0].detach(), atol=1e-4)
+
+
+def test_logistic_regression_recovers_its_weights():
+    random = np.random.default_rng(0)
+    features = random.normal(3, (1, 5), (20_000, 2))
+    targets = random.random(20_000) < 1 / (1 + np.exp(-(features @ (1.5, -0.2) - 3)))
+    assert logistic(features, targets, np.ones(20_000), 1e-6) == pytest.approx((1.5, -0.2, -3), rel=0.06)
 
 
 def test_weights_are_never_unpickled(tmp_path):
     np.savez(tmp_path / "w.npz", version=np.array([print], object))
     with pytest.raises(InputError, match=r"w\.npz.*allow_pickle"):
-        Verifier(tmp_path / "w.npz")
+        load_weights(tmp_path / "w.npz")

@@ -114,12 +114,21 @@ def runs(row, bridged):
     ]
 
 
-def convolution(image, weights, size, stride):
-    windows = sliding_window_view(np.pad(image, ((1, 1), (1, 1), (0, 0))), (size, size), axis=(0, 1))[
-        ::stride, ::stride
-    ]
-    return np.maximum(
-        np.einsum("rcdyx,yxdo->rco", windows, weights[:-1].reshape(size, size, image.shape[2], -1))
-        + weights[-1],
-        0,
-    )
+def patch(image, row, column):
+    return np.pad(image, 8, "edge")[row + 7 : row + 10, column + 7 : column + 13].ravel()
+
+
+def convolution(image, weights, layer):
+    padded = np.pad(image, ((layer.padding,) * 2, (layer.padding,) * 2, (0, 0)))
+    spans = [(size - 1) * layer.dilation + 1 for size in (layer.rows, layer.columns)]
+    windows = sliding_window_view(padded, spans, axis=(0, 1))
+    windows = windows[:: layer.stride, :: layer.stride, :, :: layer.dilation, :: layer.dilation]
+    kernels = weights[:-1].reshape(layer.rows, layer.columns, image.shape[2], -1)
+    return np.einsum("rcdyx,yxdo->rco", windows, kernels) + weights[-1]
+
+
+def network(layers, matrices, standard):
+    features = (standard / (np.abs(standard) + 8))[..., None].astype(float)
+    for index, (layer, weights) in enumerate(zip(layers, matrices, strict=True)):
+        features = convolution(np.maximum(features, 0) if index else features, weights, layer)
+    return features[..., 0]

@@ -1,4 +1,4 @@
-"""Stage 4, which is paper B, and the measurements and verifier that follow."""
+"""Stage 4, which is paper B, and the measurements that follow."""
 
 import itertools
 
@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from onboard.compiled.scalars import random_state
 from onboard.contacts.measure import measure, tightest_rectangle
-from onboard.detect import outline, segmentation, verifier
+from onboard.detect import outline, segmentation
 from onboard.detect.chips import divide_by_seabed
 from onboard.detect.finding import Chip, Finding
 from onboard.detect.morphology import grow, row_spans
@@ -83,13 +83,13 @@ def test_a_ripple_trough_is_trimmed_from_a_shadow():
 def test_a_dull_top_joins_its_highlight_unless_it_is_too_long(longest_top, width):
     highlight, expected = CLASSES == 2, CLASSES == 2
     highlight[:, 12:] = expected[:, 10 + width :] = False
-    outline.add_dull_top(highlight, CLASSES == 0, longest_top)
+    outline.fill_to_shadow(highlight, CLASSES == 0, longest_top)
     assert_array_equal(highlight, expected)
 
 
 def test_a_chip_is_put_over_its_seabed_and_scaled():
     ratio, seabed, contrast = np.float32([0.2, 1, 2.2])[CLASSES], noise(30, 50), np.ones((30, 50), np.float32)
-    amplitudes, contrast[0] = 1.1 * ratio * np.exp(seabed), 0
+    amplitudes, contrast[0] = np.log(np.float32(1.1) * ratio) + seabed, 0
     divide_by_seabed(amplitudes, seabed, contrast)
     assert_allclose(amplitudes, ratio, rtol=1e-3)
     scaled = outline.scale_chip(ratio + 0.001 * noise(30, 50), CLASSES != 1)
@@ -114,7 +114,7 @@ def test_tightest_rectangle(angle_deg):
 )
 def test_measurements(has_light, has_shadow, evidence):
     finding = Finding(
-        1, Chip(100, 20, 0.1, CHIP), (CLASSES == 2) & has_light, (CLASSES == 0) & has_shadow, (15, 13), 4
+        1, Chip(100, 20, 0.1, CHIP), (CLASSES == 2) & has_light, (CLASSES == 0) & has_shadow, (15, 13), 4, 30
     )
     shape = measure(finding, 4.0)
     assert shape.evidence == evidence
@@ -126,15 +126,16 @@ def test_measurements(has_light, has_shadow, evidence):
         assert (shape.length_m, shape.width_m) == pytest.approx((1, 0.6), abs=0.16)
 
 
-def test_the_network():
-    standard, shipped = 5 * noise(50, 90), verifier.shipped_verifier()
-    chips = verifier.cut_chips(standard, np.array([[12, 20, 0], [2, 42, 0]]))
-    window = np.pad(standard, 64)[64 + 5 - 16 :, 64 + 84 - 20 :][:32, :64]
-    assert_allclose(chips[1], window / (np.abs(window) + 8), atol=1e-6)
-    *convolutions, hidden, output = shipped.weights.values()
-    for chip, logit in zip(chips, shipped.logits(chips), strict=True):
-        features = chip[..., None].astype(float)
-        for weights, (size, stride, _) in zip(convolutions, verifier.LAYERS, strict=True):
-            features = naive.convolution(features, weights, size, stride)
-        units = np.maximum(np.append(features, 1) @ hidden, 0)
-        assert logit == pytest.approx((np.append(units, 1) @ output)[0], abs=1e-3)
+def test_darkness_on_the_sonars_side_is_not_the_shadow():
+    classes = CLASSES.copy()
+    classes[8:22, :10], classes[:, 19:] = 0, 1
+    highlight, shadow = outline.one_object(classes, (15, 11), 0.06)
+    assert_array_equal(highlight, CLASSES == 2)
+    assert_array_equal(shadow, (classes == 0) & (np.arange(50) > 15))
+
+
+def test_height_is_that_of_the_longest_shadow_that_is_more_than_speckle():
+    shadow = CLASSES == 0
+    shadow[12:15, 36:42] = shadow[18, 36:49] = True
+    shape = measure(Finding(1, Chip(100, 20, 0.05, CHIP), CLASSES == 2, shadow, (15, 13), 4, 30), 4.0)
+    assert shape.height_m == pytest.approx(4 * 26 / 442)

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from onboard.compiled.scalars import random_state
-from onboard.detect import candidates, clutter, diffusion, neutrosophic, pyramid, search, shadow, texture
+from onboard.detect import background, clutter, diffusion, evidence, maps, neutrosophic, shadow, texture
+from onboard.detect.candidate import CANDIDATE
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.morphology import peaks
+from onboard.detect.proposals import pick
 from tests.kernels import naive
 from tests.kernels.naive import noise
 
@@ -31,14 +32,27 @@ def test_neutrosophic_transform():
     assert_allclose(truth, expected, atol=1e-6)
 
 
-def test_sigmas_are_capped_only_beyond_nadir():
-    sigmas = np.abs(IMAGE)
-    expected = np.hstack((sigmas[:, :5], sigmas[:, 5:].clip(max=0.45)))
-    assert_allclose(texture.capped(sigmas, 2.0 * texture.BLOCK), expected)
+def test_truth_along_lines_keeps_a_thin_highlight_and_drops_a_speck():
+    steps = ((0, 1), (1, 0), (1, 1), (1, -1))
+    pairs = [(np.roll(IMAGE, step, (0, 1)) + np.roll(IMAGE, np.negative(step), (0, 1))) / 2 for step in steps]
+    support, doubt = neutrosophic.line_support(IMAGE), np.abs(OTHER) / 2
+    assert_allclose(support[1:-1, 1:-1], np.max(pairs, axis=0)[1:-1, 1:-1], atol=1e-6)
+    expected = np.where(doubt < 0.9, (IMAGE + 2 * support) / 3, support)
+    assert_allclose(
+        neutrosophic.line_truth(IMAGE, support, doubt, 0.9, -9.0, 9.0), (expected + 9) / 18, atol=1e-6
+    )
+
+    grey = np.full((40, 64), 1e-3, np.float32)
+    grey[10, 10], grey[range(20, 30), range(20, 30)] = 9, 9
+    support = neutrosophic.line_support(grey)
+    truth = neutrosophic.line_truth(
+        grey, support, neutrosophic.indeterminacy_of(grey, support, 0.0, 6.0), 0.9, 0.0, 9.0
+    )
+    assert (truth[10, 10], truth[25, 25]) == pytest.approx((0, 1), abs=0.01)
 
 
 def test_texture():
-    assert_allclose(texture.softened(IMAGE, 0.3), np.expm1(0.3 * IMAGE.clip(-2.2, 2.2)) / 0.3, atol=1e-4)
+    assert_allclose(texture.softened(IMAGE), np.expm1(0.3 * IMAGE.clip(-2.2, 2.2)) / 0.3, atol=1e-4)
     assert texture.robust_sigma(IMAGE**3) == pytest.approx(naive.robust_sigma(IMAGE**3), rel=1e-3)
     sigmas = texture.roughness(IMAGE, OTHER)
     assert_allclose(
@@ -46,26 +60,27 @@ def test_texture():
         naive.local_median(1.2533 * naive.blocks(np.abs(OTHER), 8, 8).mean(axis=(1, 3)), 2, 2),
         rtol=1e-4,
     )
-    gains, smoothed = naive.from_block_centres(1 / sigmas, 40, 64), OTHER.copy()
-    assert_allclose(texture.standardise(IMAGE, smoothed, sigmas), IMAGE * gains, rtol=1e-4)
-    assert_allclose(smoothed, OTHER * gains, rtol=1e-4)
+    gains = texture.gains_of(sigmas)
+    assert_allclose(gains, 1 / (sigmas**0.75 * 0.12**0.25), rtol=1e-4)
+    assert_allclose(
+        texture.standardise(IMAGE, gains), IMAGE * naive.from_block_centres(gains, 40, 64), rtol=1e-4
+    )
 
 
 def test_pooling():
-    highlight, pooled = search.pool(IMAGE, 20 * OTHER)
-    assert_allclose(highlight, 40 * naive.blocks(IMAGE, 2, 2).max(axis=(1, 3)) - 20, atol=1e-4)
+    highlight, pooled = maps.pool(IMAGE, 20 * OTHER)
+    assert_allclose(highlight, (40 * naive.blocks(IMAGE, 2, 2).mean(axis=(1, 3)) - 20).clip(0), atol=1e-4)
     assert_allclose(pooled, naive.blocks(20 * OTHER, 2, 2).mean(axis=(1, 3)).clip(-10, 10), atol=1e-4)
 
 
-def test_shadow_gate_and_evidence():
-    assert_array_equal(shadow.is_lit_seabed(IMAGE.round(), 2 * OTHER), (IMAGE.round() != 0) & (OTHER > -1))
+def test_shadow_evidence():
     expected = np.zeros(IMAGE.shape)
     for row_radius, column_radius, gap in ((0, 1, 2), (1, 1, 2), (0, 3, 3), (1, 3, 4)):
         means = naive.box_mean(IMAGE, row_radius, column_radius)
         for row, column in np.ndindex(IMAGE.shape):
             behind = means[row, column + column_radius + 1 :][: gap + 1] / naive.robust_sigma(means)
             expected[row, column] = max(expected[row, column], -behind.min(initial=0))
-    assert_allclose(shadow.shadow_behind(IMAGE, np.zeros(80, np.float32)), expected, atol=1e-3)
+    assert_allclose(shadow.shadow_behind(IMAGE, np.zeros(80, np.float32), 4), expected, atol=1e-3)
 
 
 def test_a_shadow_ends_at_the_first_long_stretch_of_seabed():
@@ -79,9 +94,43 @@ def test_patches_and_landmarks():
     assert_array_equal(
         features.T, [padded[r : r + 3, c : c + 6].ravel() for r in range(0, 40, 2) for c in range(64)]
     )
-    is_allowed, landmarks = features[7] > -0.5, np.empty((32, 18), np.float32)
-    diffusion.draw_landmarks(features, is_allowed.reshape(20, 64), random_state(1), landmarks)
-    assert not naive.squared_distances(landmarks, features.T[is_allowed]).min(axis=1).any()
+    blanked = IMAGE * (IMAGE > -1)
+    cells, landmarks = (
+        background.seabed_cells(blanked, 3 * OTHER, 32, 1, True),
+        np.empty((32, 18), np.float32),
+    )
+    assert all(IMAGE[row, column] > -1 and 3 * OTHER[row, column] > -2 for row, column in cells)
+    background.renew_patches(landmarks, IMAGE, cells, 16)
+    assert_array_equal(np.roll(landmarks, 16, 0), [naive.patch(IMAGE, *cell) for cell in cells])
+    features = noise(20, 32, 18)
+    background.renew_features(landmarks, features, cells, 0)
+    assert_array_equal(landmarks, features[tuple(cells.T // 2)])
+
+
+def test_the_map_that_ships_judges_candidates_as_the_exact_one_does():
+    """With its own few landmarks and iterations."""
+    image = naive.box_mean(IMAGE, 1, 1).astype(np.float32) * 3
+    places = np.random.default_rng(0).integers(2, 38, (60, 3))
+    landmarks = np.float32(
+        [naive.patch(image, *cell) for cell in background.seabed_cells(image, image, 32, 0, False)]
+    )
+    candidates = np.zeros(len(places), CANDIDATE)
+    background.judge_patches(landmarks, image, places, candidates)
+    width = np.median(np.median(naive.squared_distances(landmarks, landmarks), axis=0))
+    values, vectors = naive.diffusion_map(landmarks, width)
+    distances = []
+    for (row, column, _), candidate in zip(places, candidates, strict=True):
+        patches = np.array([naive.patch(image, row, column + shift) for shift in (-1, 0, 1)])
+        kernel = min(np.exp(-naive.squared_distances(patches, landmarks) / width), key=np.sum)
+        assert candidate["sparsity"] == pytest.approx(math.log1p(-math.log(kernel.mean())), abs=1e-3)
+        apart = vectors[1:7] @ kernel / kernel.sum() - (values[1:7, None] * vectors[1:7]).T
+        distances.append(math.log1p(np.linalg.norm(apart, axis=1).min()))
+    assert np.corrcoef(candidates["diffusion_distance"], distances)[0, 1] > 0.9
+
+    points = noise(18, len(places))
+    background.judge_rarity(landmarks, points, candidates)
+    degrees = np.exp(-naive.squared_distances(points.T, landmarks) / width).mean(axis=1)
+    assert_allclose(candidates["rarity"], np.log1p(-np.log(degrees)), atol=1e-3)
 
 
 def test_diffusion_map_and_its_extension():
@@ -132,9 +181,7 @@ def test_fractal_dimension():
 
 
 def test_saliency_and_peaks():
-    light, dark = np.maximum(IMAGE, 0), np.abs(OTHER)
-    expected = np.sqrt(light * dark) + 0.35 * light + 0.1 * dark + 4 * np.sqrt(dark)
-    assert_allclose(candidates.saliency(IMAGE, dark, dark, 4.0), expected, atol=1e-5)
+    assert_allclose(maps.saliency_of(IMAGE, OTHER), (1 + IMAGE) * (1 + OTHER), atol=1e-5)
     inside = [
         (r, c)
         for r, c in np.ndindex(30, 64)
@@ -146,71 +193,58 @@ def test_saliency_and_peaks():
 def test_a_peak_beside_a_stronger_one_or_in_its_shadow_is_not_picked():
     scores, smoothed = np.zeros_like(IMAGE), np.zeros_like(IMAGE)
     scores[10, 10], scores[12, 13], scores[10, 24], scores[20, 24], smoothed[10, 12:26] = 9, 8, 7, 6, -3
-    assert candidates.pick(scores, smoothed, 0, 40, 1.0, 6).tolist() == [[10, 10, 25], [20, 24, 24]]
+    no_heat, heat = np.empty((0, 0), np.float32), np.zeros((20, 32), np.float32)
+    assert pick(no_heat, scores, smoothed, (0, 40), (1.0, 1.0), (0, 6)).tolist() == [
+        [10, 10, 25],
+        [20, 24, 24],
+    ]
+    heat[15, 20], heat[10, 12], scores[31, 41] = 3, 2, 0.5
+    assert pick(heat, scores, smoothed, (0, 40), (1.0, 1.0), (6, 1)).tolist() == [
+        [31, 41, 41],
+        [20, 24, 24],
+        [10, 10, 25],
+    ]
 
 
-@pytest.mark.parametrize(
-    ("rows", "expected"), [(slice(None), math.log(10)), (slice(17, 24), 0), (slice(20, None), 0)]
-)
-def test_a_line_continues_both_ways_and_an_object_does_not(rows, expected):
-    sparsity = np.zeros_like(IMAGE)
-    sparsity[rows, 30] = 9
-    assert clutter.continuation(sparsity, 64, 20, 30) == pytest.approx(expected, abs=1e-3)
+@pytest.mark.parametrize(("rows", "expected"), [(slice(None), 3), (slice(17, 24), 0), (slice(20, None), 0)])
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+def test_a_line_continues_both_ways_and_an_object_does_not(rows, expected, sign):
+    image = np.zeros_like(IMAGE)
+    image[rows, 30] = 3 * sign
+    assert clutter.continuation(image, 64, 20, 30, sign) == pytest.approx(expected, abs=1e-3)
+    assert clutter.continuation(image, 64, 20, 30, -sign) == 0
 
 
 def test_evidence():
-    sparsity, pooled, truth = (
-        np.abs(OTHER),
-        IMAGE * (np.arange(64) > 24).astype(np.float32),
-        np.abs(noise(80, 128)) / 4,
+    pooled, truth = IMAGE * (np.arange(64) > 24).astype(np.float32), np.abs(noise(80, 128)) / 4
+    sigmas, saliency, candidates = (
+        np.full((10, 16), 0.18, np.float32),
+        1 + np.abs(OTHER),
+        np.zeros(1, CANDIDATE),
     )
-    maps = candidates.Maps(truth, truth, pooled, pooled, IMAGE, OTHER, sparsity, noise(6, 40, 64))
-    sigmas = np.full((10, 16), 0.165, np.float32)
-    named = dict(
-        zip(
-            candidates.EVIDENCE,
-            candidates.gather_evidence(maps, sigmas, 64, np.array([[20, 30, 35]]))[0],
-            strict=True,
-        )
-    )
-    for name, image in (("highlight", IMAGE), ("shadow", OTHER), ("sparsity", sparsity)):
-        assert named[name] == pytest.approx(math.log1p(image[19:22, 29:32].max()))
-    assert (named["blank"], named["roughness"]) == pytest.approx((5 / 11, math.log(1.5)))
-
-
-def test_coarse_cells():
-    sigmas, seen = np.full(8, 0.2, np.float32), np.linspace(0.05, 0.4, 8, dtype=np.float32)
-    standard, is_plain = pyramid.in_remembered_sigmas(IMAGE, seen, sigmas)
-    assert_allclose(standard, IMAGE / seen.clip(0.15, 0.208).repeat(8), rtol=1e-5)
-    assert_array_equal(is_plain, np.abs(standard) < 3.2)
-
-    kinds = np.empty(IMAGE.shape, np.uint8)
-    pyramid.mark_odd_cells(standard, IMAGE, np.full(40, 10, np.float32), kinds)
-    assert_array_equal(kinds, ~is_plain * (1 + ((IMAGE > 0) & (np.arange(64) > 15))))
-    patches, cleared = noise(18, kinds.size), kinds.copy()
-    assert_array_equal(pyramid.odd_patches(patches, kinds), patches[:, kinds.ravel() > 0])
-    pyramid.clear_explained(3 * OTHER[kinds > 0], cleared)
-    assert_array_equal(cleared, kinds * (3 * OTHER > 2))
-    contrast, _, bottom, _ = pyramid.coarsen(IMAGE, OTHER, OTHER[:, 0].copy(), np.ones(40, bool), 2)
-    assert_allclose(contrast, IMAGE[2:38].reshape(9, 4, 16, 4).mean(axis=(1, 3)), atol=1e-5)
-    assert_allclose(bottom, OTHER[4:38:4, 0] / 4)
-
-    crowd, is_seeded = pyramid.crowd_of(kinds)
-    assert_allclose(crowd, naive.box_mean(1.0 * (kinds > 0), 3, 3), atol=1e-6)
-    assert (is_seeded, pyramid.crowd_of(0 * kinds)[1]) == (crowd.max() > 0.36, False)
-    assert_array_equal(pyramid.ordinary_cells(kinds, 1, 81)[1:], np.kron(kinds == 0, np.ones((2, 2))))
-
-
-def test_a_deep_shadow_is_marked_hardly_remembered_and_claims_its_deck():
-    level, profile, kinds = (
-        np.full(IMAGE.shape, 0.5, np.float32),
-        np.zeros(64, np.float32),
-        np.zeros(IMAGE.shape, np.uint8),
-    )
-    level[:, 30:45], level[:, 26:30] = -2, 1
-    pyramid.mark_deep_shadow(level, np.zeros(40, np.float32), np.ones(40, bool), profile, kinds)
-    assert_array_equal(kinds == pyramid.DEEP_SHADOW, level < 0)
-    assert_allclose(profile, level[0] * np.where(level[0] < 0, 0.02, 0.3), atol=1e-5)
-    is_bright = np.zeros(IMAGE.shape, bool)
-    pyramid.add_decks(np.exp(level - 0.5), kinds, level < 0, is_bright)
-    assert_array_equal(is_bright, level == 1)
+    tile = maps.Maps(sigmas, sigmas, truth, truth, truth, pooled, -IMAGE, IMAGE, OTHER, saliency)
+    places = np.array([[20, 30, 35]])
+    evidence.gather_evidence(tile, np.full(80, 30.5, np.float32), 64, places, candidates)
+    heat, features = noise(20, 32, seed=2), noise(20, 32, 16)
+    chosen = evidence.peak_proposals(heat, places, features, candidates)
+    peak = {
+        name: math.log1p(image[19:22, 29:32].max())
+        for name, image in (("highlight", IMAGE), ("shadow", OTHER), ("glow", -IMAGE))
+    }
+    expected = peak | {
+        "pair": min(peak["highlight"], peak["shadow"]),
+        "shadow_length": math.log(6),
+        "dark_before": math.log1p(IMAGE[19:22, 25:29].max()),
+        "indeterminacy": truth[39:43, 59:63].mean(),
+        "crowd": np.log(saliency[[*range(8, 16), *range(25, 33)], 18:42].max(axis=1)).mean(),
+        "breadth": math.log(
+            (np.minimum(saliency[16:25, 27:34].max(axis=1) / saliency[20, 30], 1) ** 2).sum()
+        ),
+        "blank": 5 / 11,
+        "roughness": math.log(1.5),
+        "nadir": 0.25,
+        "water": 0,
+        "proposal": heat[9:12, 14:17].max(),
+    }
+    assert {name: candidates[name][0] for name in expected} == pytest.approx(expected, abs=1e-3)
+    assert_array_equal(chosen[:, 0], features[heat == expected["proposal"]][0])

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from onboard.desk.report.waterfall import paint
-from onboard.swath import bottom, echoes, gain
+from onboard.swath import amplitude, bottom, echoes, gain, polarity
+from onboard.swath.amplitude import Curve
 from onboard.swath.resample import resample
 from tests.kernels import naive
 from tests.kernels.naive import noise
@@ -35,12 +36,31 @@ def test_ping_positions_and_mirror():
     assert_array_equal(out, rows[:, ::-1])
 
 
-@pytest.mark.parametrize("quantum", [0.0, 1.0])
-def test_logarithm(quantum):
-    amplitudes = np.maximum(50 * noise(5, 40), 0)
-    expected = np.log(amplitudes + np.maximum(quantum, amplitudes.mean(axis=1, keepdims=True) / 1000))
-    gain.take_logarithm(amplitudes, quantum)
-    assert_allclose(amplitudes, expected, atol=3e-4)
+@pytest.mark.parametrize(
+    "curve", [Curve(), Curve(quantum=1, exponent=2.5, reference=3), Curve(255, -1, 0.95 / 255, 1, 0.5, 4)]
+)
+def test_levels(curve):
+    samples = np.clip(60 + 50 * noise(5, 40), 0, 255)
+    amplitudes = curve.black + curve.sign * samples
+    amplitudes /= 1 - curve.bend * amplitudes
+    expected = curve.exponent * (
+        np.log(amplitudes + max(curve.quantum, amplitudes.mean() / 1000)) - curve.reference
+    )
+    assert_allclose(amplitude.to_levels(samples, np.float32(curve)), expected, atol=1e-3)
+
+
+def test_spread_leaves_out_range_gain_black_cells_and_objects():
+    levels = 0.3 * noise(ROWS, COLUMNS) + np.linspace(2, 0, COLUMNS, dtype=np.float32)
+    levels[:, 100:], levels[30:33, 50:55] = -9, 6
+    assert amplitude.spread_of(levels, COLUMNS, -5.0) == pytest.approx(0.3, rel=0.06)
+    assert amplitude.spread_of(0 * levels, COLUMNS, -5.0) == 0
+
+
+def test_water_step():
+    profile = noise(COLUMNS) + np.float32(5) * (np.arange(COLUMNS) > 30)
+    means = naive.box_mean(profile[None], 0, 3)[0]
+    steps = [means[edge + 3] - means[min(edge // 3 + 3, edge - 4) : edge - 3].max() for edge in range(9, 99)]
+    assert polarity.water_step(profile) == pytest.approx(max(steps), abs=1e-4)
 
 
 def test_bottom_rise():
@@ -81,6 +101,7 @@ def test_a_short_rise_in_the_first_return_is_bridged():
 def test_blank_and_dark_rows_and_their_neighbours_hold_no_seabed():
     level = seabed(NO_WATER)
     level[10], level[40] = 3, level[40] - 2
+    level[50, 32:] -= 3  # a hull's shadow
     assert np.flatnonzero(~gain.rows_with_seabed(level)).tolist() == [9, 10, 11, 39, 40, 41]
 
 
@@ -113,12 +134,12 @@ def test_water_gaps_and_padding_are_blanked_but_not_an_echo_in_the_water():
     level[20, 25], contrast[20, 25] = 3, 3
     expected = (np.arange(COLUMNS) > 30) & (np.arange(COLUMNS) < 120) & is_valid[:, None]
     expected[20, 25] = True
-    gain.blank_water(contrast, level, first_returns, is_valid, 120, 0.0)
+    gain.blank_water(contrast, level, first_returns, is_valid, 120, -60.0)
     assert_array_equal(contrast != 0, expected)
 
 
 def test_paint():
     amplitudes, before, after, bands = np.exp(noise(6, 20)), noise(20), noise(20, seed=1), noise(6)
     level = before + np.arange(1, 7)[:, None] / 6 * (after - before) + bands[:, None]
-    expected = 255 * (1 - (155 / 255) ** (amplitudes / np.exp(level)) ** 1.2)
-    assert_allclose(paint(amplitudes, before, after, bands, 1.2), expected, atol=1.1)
+    expected = 255 * (1 - (155 / 255) ** (amplitudes / np.exp(level)))
+    assert_allclose(paint(np.log(amplitudes), before, after, bands), expected, atol=1.1)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from onboard.detect.verifier import Verifier
+from onboard.detect.weights import load_weights
 from onboard.vehicle import store
-from tests.support import sidewatch
+from tests.support import assert_finds, replayed, sidewatch
 
 VERSION_1 = Path(__file__).with_name("version-1")
 
@@ -29,6 +29,13 @@ def test_a_contact_store(tmp_path):
     assert store.ENDED_AT in stored.facts
 
 
-def test_verifier_weights():
-    chips = np.linspace(-1, 1, 2048, dtype=np.float32).reshape(1, 32, 64)
-    assert Verifier(VERSION_1 / "verifier.npz").logits(chips) == pytest.approx([0.114], abs=1e-3)
+def test_verifier_weights(survey, simulated_log, tmp_path):
+    seen = np.linspace(-1, 1, 2048).reshape(32, 64)
+    standard = (8 * seen / np.maximum(1 - np.abs(seen), 1e-9)).astype(np.float32)
+    assert load_weights(VERSION_1 / "verifier.npz").verifier.run(standard)[0] == pytest.approx(
+        0.114, abs=1e-3
+    )
+    (tmp_path / "old.toml").write_text(f'[detect]\nweights = "{VERSION_1 / "trained-verifier.npz"}"')
+    contacts = replayed(simulated_log, "--config", tmp_path / "old.toml")
+    assert_finds(contacts, survey.truth())
+    assert contacts != replayed(simulated_log)

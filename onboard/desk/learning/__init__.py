@@ -1,1 +1,1 @@
-"""Labelled frames: scoring the detector on them, and training its verifier from them."""
+"""Labelled frames: scoring the detector on them, and training it from them."""

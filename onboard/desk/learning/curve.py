@@ -11,7 +11,7 @@ from drivers.sonar import picture
 from onboard.contacts.book import ContactBook
 from onboard.desk.learning.frames import Frame
 from onboard.detect.effort import FULL_EFFORT
-from onboard.detect.pipeline import Method
+from onboard.detect.search import Method
 from onboard.detector import enter
 from onboard.settings import Settings
 from onboard.spotter import Spotter

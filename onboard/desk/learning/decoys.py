@@ -1,4 +1,4 @@
-"""Clutter drawn into real seabed, so that the verifier knows kinds that its surveys happen to lack.
+"""Clutter that is not relief: what the water, the vehicle and other instruments put into a picture.
 
 Pictures are one side, with nadir at the left. Each kind of `add_clutter` returns a gain for every
 pixel, given the along-track and slant-range grids in metres.
@@ -37,32 +37,6 @@ def _surface_return(along_m: np.ndarray, slant_m: np.ndarray, random: Generator)
     return gain
 
 
-def _scar(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.ndarray:
-    """A furrow that crosses the whole strip, with a lit wall and a shaded one."""
-    angle = random.uniform(-1.45, 1.45)
-    across_m = (slant_m - slant_m.max() * random.uniform(0.3, 0.9)) * math.cos(angle) - (
-        along_m - along_m.mean()
-    ) * math.sin(angle)
-    across_m = (
-        across_m + random.uniform(0.02, 0.1) * _patchiness(along_m, slant_m, 0.6, random)
-    ) * random.choice((-1, 1))
-    width_m = random.uniform(0.04, 0.3) * np.exp(
-        random.uniform(0.1, 0.6) * _patchiness(along_m, slant_m, random.uniform(0.5, 2), random)
-    )
-    shade = random.uniform(0.4, 0.95) * np.exp(-((across_m / width_m) ** 4))
-    return np.asarray(
-        1 - shade + random.uniform(0, 1.3) * np.exp(-(((across_m + 1.5 * width_m) / (0.5 * width_m)) ** 2))
-    )
-
-
-def _ripples(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.ndarray:
-    angle, wavelength_m = random.uniform(0, math.pi), math.exp(random.uniform(-1, 0.6))
-    phase = (along_m * math.sin(angle) + slant_m * math.cos(angle)) * (2 * math.pi / wavelength_m)
-    phase = phase + random.uniform(0.8, 2.5) * _patchiness(along_m, slant_m, 3 * wavelength_m, random)
-    depth = random.uniform(0.2, 0.9) * np.clip(0.7 + 0.4 * _patchiness(along_m, slant_m, 6.0, random), 0, 1.2)
-    return np.asarray(np.exp(depth * (np.sin(phase) - depth / 4)))
-
-
 def _interference(along_m: np.ndarray, slant_m: np.ndarray, random: Generator) -> np.ndarray:
     """Another instrument's pulses: dashes in single pings."""
     is_hit = random.random(along_m.shape) < random.uniform(0.02, 0.15)
@@ -85,14 +59,6 @@ def _grids_m(side: np.ndarray, pixel_m: float) -> tuple[np.ndarray, np.ndarray]:
     return (along * pixel_m).astype(np.float32), (slant * pixel_m).astype(np.float32)
 
 
-def add_gravel(side: np.ndarray, pixel_m: float, random: Generator) -> None:
-    """In place: stones too small to report, each lit on its near face and shaded behind."""
-    size = max(random.uniform(0.1, 0.35) / pixel_m, 1.5)
-    heights = np.maximum(smooth_noise(side.shape, size, size, random) - random.uniform(-0.5, 1.2), 0)
-    slopes = heights - np.roll(heights, round(random.uniform(0.7, 1.8) * size), axis=1)
-    side *= np.exp(np.clip(random.uniform(0.08, 0.45) * slopes / (slopes.std() + 1e-6), -1.6, 0.9))
-
-
 def add_roll(side: np.ndarray, pixel_m: float, altitude_m: float, random: Generator) -> None:
     """In place: the beam's edge and side lobes swing over the near seabed as the vehicle rolls."""
     along_m, slant_m = _grids_m(side, pixel_m)
@@ -100,7 +66,7 @@ def add_roll(side: np.ndarray, pixel_m: float, altitude_m: float, random: Genera
     roll_rad = random.uniform(0.01, 0.05) * swing * np.abs(swing) ** random.uniform(0, 1)
     angle_rad = np.arccos(np.minimum(altitude_m / (slant_m + 1e-3), 1)) + roll_rad
     edge_rad, lobe_rad = random.uniform(0.5, 1.0), random.uniform(0.08, 0.25)
-    inside = 1 / (1 + np.exp((edge_rad - angle_rad) / random.uniform(0.015, 0.06)))
+    inside = 0.5 + 0.5 * np.tanh((angle_rad - edge_rad) / random.uniform(0.03, 0.12))
     lobes = 1 - random.uniform(0, 0.7) * np.cos(np.pi * (angle_rad - edge_rad + lobe_rad / 2) / lobe_rad) ** 2
     side *= (inside + (1 - inside) * random.uniform(0.3, 0.9) * lobes).astype(np.float32)
 
@@ -126,8 +92,7 @@ def add_fish(side: np.ndarray, pixel_m: float, altitude_m: float, random: Genera
 
 
 def add_clutter(side: np.ndarray, pixel_m: float, random: Generator) -> None:
-    """In place: one or two kinds of long or repeating clutter."""
+    """In place: a surface return, interference or a dropout."""
     along_m, slant_m = _grids_m(side, pixel_m)
-    kinds = (*[_surface_return, _scar] * 4, *[_ripples] * 2, _interference, _dropout)
-    for _ in range(random.integers(1, 3)):
-        side *= kinds[random.integers(len(kinds))](along_m, slant_m, random).astype(np.float32)
+    kinds = (*[_surface_return] * 3, _interference, _dropout)
+    side *= kinds[random.integers(len(kinds))](along_m, slant_m, random).astype(np.float32)

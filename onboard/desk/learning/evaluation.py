@@ -3,7 +3,7 @@
 import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -22,12 +22,23 @@ _RANGE_EDGES = (1 / 3, 2 / 3)
 _SCORES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 
 
+_shared: list[Callable[[int], Any]] = []
+
+
+def _run_shared(index: int) -> Any:
+    return _shared[-1](index)
+
+
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
-    """The first item runs here, so that forked workers inherit its kernels."""
+    """The first item runs here. Forked workers inherit its kernels, and `work` with all that it refers to."""
     yield from map(work, items[: 1 if jobs > 1 else None])
-    if jobs > 1:
-        with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
-            yield from pool.map(work, items[1:], chunksize=2)
+    if jobs > 1 and len(items) > 1:
+        _shared.append(lambda index: work(items[index]))
+        try:
+            with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+                yield from pool.map(_run_shared, range(1, len(items)), chunksize=max(len(items) // 200, 2))
+        finally:
+            _shared.pop()
 
 
 def every_candidate(settings: Settings, survey: str) -> Settings:

@@ -1,254 +1,226 @@
-"""Training examples: the candidates that the real pipeline raises on altered strips of frames."""
+"""Training examples: what the real pipeline makes of a strip, with what is known to lie there."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from drivers.records import SIDES
-from onboard.compiled.images import box_mean
-from onboard.desk.learning import decoys, degrade
-from onboard.desk.learning.frames import Box, Frame, pixels_of
-from onboard.desk.learning.synthetic import PixelBox, paste_object
+from onboard.desk.learning.strips import Kind, Patch, Strip
+from onboard.detect.candidate import CANDIDATE
 from onboard.detect.effort import FULL_EFFORT, LADDER
-from onboard.detect.pipeline import Method, Pipeline
-from onboard.detect.search import Recipe
-from onboard.detect.verifier import CHIP_COLUMNS, CHIP_ROWS, cut_chips
+from onboard.detect.maps import maps_of
+from onboard.detect.network import SQUEEZE_SIGMAS
+from onboard.detect.pyramid import CoarseLevel
+from onboard.detect.regions import find_regions
+from onboard.detect.search import Method, Search
+from onboard.detect.view import view_of
+from onboard.detect.weights import PROPOSER_STRIDE
 from onboard.swath.still import picture_tiles
+from onboard.swath.tile import Tile
 
-# Plain clutter comes from unaltered frames, and calibrates the score.
-CLUTTER, REAL_OBJECT, PASTED_OBJECT, PLAIN_CLUTTER, PASTED_STONE = range(5)
-UNKNOWN = -1
-CHIP_LEVELS = 127
-_STRIP_M = 17.0
-_PASTE_SPACING_M = 5.5
-_NADIR_SHARE = 0.2
-_NEAR_BOX_M = 0.5
-_CLEAR_OF_BOX_M = 1.5
-_FAINTEST_LOGIT, _FAINTEST_PASTED_LOGIT = -5.0, -4.2
-# In a partly labelled survey only candidates this faint are surely seabed.
-_SURELY_SEABED_LOGIT = -2.2
-_WEAK_CLUTTER_LOGIT, _WEAK_CLUTTER_SHARE = -3.0, 0.5
+LEVELS = 127  # pictures are kept squeezed, in one byte a cell
+MAP_ROWS, MAP_COLUMNS = 96, 192
+IGNORED, MOST_OBJECTS = -1, 32
+OBJECTS = (Kind.REAL_OBJECT, Kind.CAST_OBJECT, Kind.CAST_STONE)
+# A stone is worth reporting, but ranks below what is plainly made.
+TARGETS = {
+    Kind.REAL_OBJECT: 0.99,
+    Kind.CAST_OBJECT: 0.99,
+    Kind.CAST_STONE: 0.4,
+    Kind.CLUTTER: 0.004,
+    Kind.REJECTED: 0.004,
+}
+_NEAR_BODY_M, _CLEAR_M = 0.3, 0.9
+_NEAR_HIGHLIGHT_M = 0.45
+_LEAST_VISIBLE_SIGMAS, _MOST_VISIBLE_CELLS, _CELLS_A_SIGMA = 5.0, 60, 9
+_CLUTTER_VIEWS = 5
+_VIEWS_AN_OBJECT = 2
+_MOSTLY = 0.7
+
+
+class MapExample(NamedTuple):
+    """For the proposer. A label is 0 for seabed, `IGNORED`, or an object's number from 1."""
+
+    picture: np.ndarray
+    labels: np.ndarray
 
 
 @dataclass
 class Examples:
-    chips: np.ndarray
-    plain_logits: np.ndarray
+    """Candidates, the kind of each and, for the verifier, its view."""
+
+    candidates: np.ndarray
     kinds: np.ndarray
+    views: np.ndarray
+    area_m2: float = 0.0  # that was searched for them
 
     @classmethod
-    def joined(cls, parts: list["Examples"]) -> "Examples":
-        empty = cls(
-            np.empty((0, CHIP_ROWS, CHIP_COLUMNS), np.int8),
-            np.empty(0, np.float32),
-            np.empty(0, np.int8),
-        )
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        """All as one."""
+        views = [part.views for part in parts if len(part.views)]
         return cls(
-            *(
-                np.concatenate([getattr(part, name) for part in (empty, *parts)])
-                for name in ("chips", "plain_logits", "kinds")
-            )
+            np.concatenate([np.empty(0, CANDIDATE), *(part.candidates for part in parts)]),
+            np.concatenate([np.empty(0, np.int8), *(part.kinds for part in parts)]),
+            np.concatenate(views) if views else np.empty(0, np.int8),
+            sum(part.area_m2 for part in parts),
         )
 
 
-@dataclass
-class Strip:
-    """Part of one side, with nadir at the left."""
-
-    pixels: np.ndarray
-    pixel_m: float
-    boxes: list[tuple[PixelBox, int]]
+def squeezed(standard: np.ndarray) -> np.ndarray:
+    """As a network sees it, in one byte a cell."""
+    return np.rint(standard / (np.abs(standard) + SQUEEZE_SIGMAS) * LEVELS).astype(np.int8)
 
 
-def _sides(frame: Frame) -> list[Strip]:
-    pixels = pixels_of(frame).astype(np.float32)
-    if pixels.max() > 255:
-        pixels *= 255 / np.quantile(pixels, 0.999)
-    (rows, columns), only = pixels.shape, frame.side
-    width = columns if only else columns // 2
-    strips = []
-    for side in [only] if only else SIDES:
-        boxes = []
-        for box, kind in [
-            *((box, REAL_OBJECT) for box in frame.boxes),
-            *((box, CLUTTER) for box in frame.rejected),
-            *((box, UNKNOWN) for box in frame.undecided),
-        ]:
-            centre = width - box.x * columns if side == "port" else box.x * columns - (columns - width)
-            if centre > 0:
-                half_rows, half_columns = box.height * rows / 2, box.width * columns / 2
-                edges = (
-                    box.y * rows - half_rows,
-                    box.y * rows + half_rows,
-                    centre - half_columns,
-                    centre + half_columns,
+def _first_tile(strip: Strip) -> Tile | None:
+    return next(picture_tiles(strip.pixels, strip.pixel_m * strip.pixels.shape[1]), None)
+
+
+def _outside_m(
+    patch: Patch, pixel_m: float, along_m: np.ndarray, slant_m: np.ndarray, far: float
+) -> np.ndarray:
+    down = np.maximum(patch.top * pixel_m - along_m, along_m - patch.bottom * pixel_m)
+    return np.maximum(down, np.maximum(patch.near * pixel_m - slant_m, slant_m - far * pixel_m))
+
+
+def labels_at(strip: Strip, along_m: np.ndarray, slant_m: np.ndarray, is_exact: bool = True) -> np.ndarray:
+    """For each point: 0 for seabed, `IGNORED`, or one more than the index of the patch whose body it is on."""
+    labels = np.zeros(np.broadcast(along_m, slant_m).shape, np.int16)
+    for patch in strip.patches:
+        if patch.kind != Kind.REJECTED:
+            labels[_outside_m(patch, strip.pixel_m, along_m, slant_m, patch.end) < _CLEAR_M] = IGNORED
+    for index, patch in enumerate(strip.patches):
+        if patch.kind != Kind.UNKNOWN:
+            is_on = _outside_m(patch, strip.pixel_m, along_m, slant_m, patch.far) < _NEAR_BODY_M
+            if patch.lit is not None and is_exact:
+                # The box round a slanting object is mostly seabed.
+                points = (np.broadcast_to(axis, labels.shape)[is_on] for axis in (along_m, slant_m))
+                down, out = (
+                    axis[:, None] - patch.lit[:, which] * strip.pixel_m for which, axis in enumerate(points)
                 )
-                boxes.append(((int(edges[0]), int(edges[1]), int(edges[2]), int(edges[3])), kind))
-        strips.append(
-            Strip(
-                pixels[:, width - 1 :: -1] if side == "port" else pixels[:, -width:],
-                frame.range_m / width,
-                boxes,
-            )
-        )
-    return strips
+                is_on[is_on] = np.hypot(down, out).min(axis=1, initial=np.inf) < _NEAR_HIGHLIGHT_M
+            labels[is_on] = index + 1
+    return labels
 
 
-def _crop(strip: Strip, row: float, random: np.random.Generator) -> Strip:
-    rows = int(_STRIP_M / strip.pixel_m)
-    top = int(np.clip(row - rows * random.uniform(0.1, 0.9), 0, max(len(strip.pixels) - rows, 0)))
-    boxes = [((box[0] - top, box[1] - top, box[2], box[3]), kind) for box, kind in strip.boxes]
-    return Strip(strip.pixels[top : top + rows].copy(), strip.pixel_m, boxes)
+def _visibility(patch: Patch, standard: np.ndarray, cells_a_pixel: float) -> float:
+    """How many standard deviations its highlight and its shadow stand out, together."""
+    total = 0.0
+    for sign, points in ((1, patch.lit), (-1, patch.dark)):
+        rows, columns = (np.empty((0, 2)) if points is None else points * cells_a_pixel).astype(int).T
+        is_inside = (rows >= 0) & (rows < len(standard)) & (columns >= 0) & (columns < standard.shape[1])
+        if len(cells := np.unique(rows[is_inside] * standard.shape[1] + columns[is_inside])):
+            excess = max(sign * float(standard.ravel()[cells].mean()), 0)
+            total += excess**2 * min(len(cells), _MOST_VISIBLE_CELLS) / _CELLS_A_SIGMA
+    return math.sqrt(total)
 
 
-def _furnish(strip: Strip, may_add_clutter: bool, random: np.random.Generator) -> None:
-    """In place: draw clutter and objects into the seabed."""
-    pixels, pixel_m, chance = strip.pixels, strip.pixel_m, random.random
-    range_m = pixel_m * pixels.shape[1]
-    tile = next(picture_tiles(pixels, range_m), None)
-    if tile is None:
-        return
-    altitude_m = float(np.median(tile.bottom)) * tile.cell_m
-    if may_add_clutter:
-        if chance() < 0.5:
-            decoys.add_clutter(pixels, pixel_m, random)
-        if altitude_m and chance() < 0.15:
-            decoys.add_fish(pixels, pixel_m, altitude_m, random)
-        if altitude_m and chance() < 0.3:
-            decoys.add_roll(pixels, pixel_m, altitude_m, random)
-        if chance() < 0.25:
-            decoys.add_gravel(pixels, pixel_m, random)
-    if tile.is_valid.all() and chance() < 0.65:
-        _paste(strip, altitude_m or 0.12 * range_m, random)
-
-
-def _paste(strip: Strip, altitude_m: float, random: np.random.Generator) -> None:
-    pixel_m, range_m = strip.pixel_m, strip.pixel_m * strip.pixels.shape[1]
-    for along_m in np.arange(random.uniform(1.5, 4), len(strip.pixels) * pixel_m, _PASTE_SPACING_M):
-        row = int(along_m / pixel_m)
-        if altitude_m + 2 < range_m and not any(
-            box[0] - 3 / pixel_m < row < box[1] + 3 / pixel_m for box, _ in strip.boxes
-        ):
-            slant_m = altitude_m + (range_m - altitude_m - 1) * random.random() ** 1.5
-            if random.random() < _NADIR_SHARE:
-                slant_m = math.hypot(altitude_m, random.uniform(0.5, 4))
-            if pasted := paste_object(strip.pixels, row, slant_m, altitude_m, pixel_m, random):
-                strip.boxes.append((pasted[0], PASTED_STONE if pasted[1] else PASTED_OBJECT))
-
-
-def _alter(strip: Strip, random: np.random.Generator) -> Strip:
-    """Another sonar's view: scale, blur, contrast, texture, speckle, roll and amplitude law."""
-    pixels, chance = strip.pixels, random.random
-    rows, columns = pixels.shape
-    if chance() < 0.5:
-        objects = [
-            Box(
-                (box[2] + box[3]) / 2 / columns,
-                (box[0] + box[1]) / 2 / rows,
-                (box[3] - box[2]) / columns,
-                (box[1] - box[0]) / rows,
-            )
-            for box, kind in strip.boxes
-            if kind == REAL_OBJECT and box[0] >= 0 and box[1] < rows
-        ]
-        pixels = degrade.with_faded_objects(
-            pixels, objects, random.uniform(0.4, 0.85), random.uniform(0.3, 1)
-        )
-    if chance() < 0.3:
-        pixels = degrade.with_speckle(
-            pixels, random.uniform(0.05, 0.25), random.uniform(0.12, 0.5) / strip.pixel_m, random
-        )
-    if chance() < 0.35:
-        pixels = degrade.with_roll_banding(
-            pixels, random.uniform(0.05, 0.35), random.uniform(0.8, 5) / strip.pixel_m, random
-        )
-    if chance() < 0.4:
-        coarse_rows, coarse_columns = (
-            max(random.uniform(0.08, top) / strip.pixel_m, 1) for top in (0.26, 0.16)
-        )
-        pixels = degrade.resized(
-            degrade.resized(pixels, int(rows / coarse_rows), int(columns / coarse_columns)), rows, columns
-        )
-    if chance() < 0.35:
-        pixels = degrade.with_speckle(pixels, random.uniform(0.1, 0.5), random.uniform(0.5, 2), random)
-    if chance() < 0.1:
-        pixels = box_mean(np.ascontiguousarray(pixels), 1, 1)
-    if chance() < 0.5:
-        pixels = degrade.with_gamma(pixels, math.exp(random.uniform(-0.6, 0.5)))
-    if chance() < 0.25:
-        pixels = pixels * random.uniform(1, 2.2)
-    stretch = math.exp(random.normal(0, 0.18))
-    left = int(random.uniform(0.2, 0.5) * columns) if chance() < 0.1 else 0
-    boxes = [
-        ((int(box[0] * stretch), int(box[1] * stretch), box[2] - left, box[3] - left), kind)
-        for box, kind in strip.boxes
+def _as_seen(strip: Strip, tile: Tile, standard: np.ndarray) -> Strip:
+    """A cast object that is lost in the relief or the noise is taught neither as an object nor as seabed."""
+    patches = [
+        patch
+        if patch.lit is None
+        or _visibility(patch, standard, strip.pixel_m / tile.cell_m) > _LEAST_VISIBLE_SIGMAS
+        else patch._replace(kind=Kind.UNKNOWN)
+        for patch in strip.patches
     ]
-    pixels = degrade.resized(np.ascontiguousarray(pixels[:, left:]), int(rows * stretch), columns - left)
-    return Strip(pixels, strip.pixel_m * math.exp(random.uniform(-0.62, 0.42)), boxes)
+    return replace(strip, patches=patches)
 
 
-def _examples(
-    strip: Strip, is_fully_labelled: bool, clutter_kind: int, random: np.random.Generator
-) -> Iterator[Examples]:
-    pipeline = Pipeline(Method(0.0, None, Recipe()))
-    boxes_m = np.array([box for box, _ in strip.boxes]).reshape(-1, 4) * strip.pixel_m
-    origin_m = None
-    for tile in picture_tiles(degrade.as_counts(strip.pixels), strip.pixel_m * strip.pixels.shape[1]):
-        origin_m = tile.start_m if origin_m is None else origin_m
-        found, _ = pipeline.candidates(tile, LADDER[FULL_EFFORT])
-        logits, kinds = np.array(found.logits, np.float32), np.full(len(found.cells), UNKNOWN, np.int8)
-        taken: set[int] = set()
-        for index in np.argsort(-logits):
-            logit = logits[index]
-            along_m, slant_m = (found.cells[index, :2] + 0.5) * 2 * tile.cell_m + (tile.start_m - origin_m, 0)
-            outside_m = np.max(
-                [
-                    boxes_m[:, 0] - along_m,
-                    along_m - boxes_m[:, 1],
-                    boxes_m[:, 2] - slant_m,
-                    slant_m - boxes_m[:, 3],
-                ],
-                axis=0,
-            )
-            if len(outside_m) and outside_m.min() < _CLEAR_OF_BOX_M:
-                box = int(outside_m.argmin())
-                kind = strip.boxes[box][1]
-                is_core = (
-                    0
-                    < boxes_m[box, :2].mean() - tile.start_m + origin_m - (tile.core_start - 4) * tile.cell_m
-                    < (tile.core_stop - tile.core_start + 8) * tile.cell_m
-                )
-                is_seen = logit > (
-                    _FAINTEST_PASTED_LOGIT if kind in (PASTED_OBJECT, PASTED_STONE) else _FAINTEST_LOGIT
-                )
-                if outside_m[box] < _NEAR_BOX_M and box not in taken and is_core and is_seen:
-                    kinds[index] = kind
-                    taken.add(box)
-            elif logit > _FAINTEST_LOGIT and (is_fully_labelled or logit < _SURELY_SEABED_LOGIT):
-                is_thinned = clutter_kind == CLUTTER and logit < _WEAK_CLUTTER_LOGIT
-                if not is_thinned or random.random() < _WEAK_CLUTTER_SHARE:
-                    kinds[index] = clutter_kind
-        kept = kinds != UNKNOWN
-        chips = np.rint(cut_chips(found.maps.standard, found.cells[kept]) * CHIP_LEVELS).astype(np.int8)
-        yield Examples(chips, logits[kept], kinds[kept])
+def map_example(strip: Strip, random: np.random.Generator) -> MapExample | None:
+    """A window of the strip's first tile."""
+    if (tile := _first_tile(strip)) is None:
+        return None
+    standard = maps_of(tile, False, 0).standard[:MAP_ROWS]
+    strip = _as_seen(strip, tile, standard)
+    spare = (standard.shape[1] - MAP_COLUMNS) // PROPOSER_STRIDE
+    left = PROPOSER_STRIDE * int(random.integers(spare + 1)) if spare > 0 and random.random() < 0.5 else 0
+    part, picture = standard[:, left : left + MAP_COLUMNS], np.zeros((MAP_ROWS, MAP_COLUMNS), np.int8)
+    picture[: len(part), : part.shape[1]] = squeezed(part)
+    along_m, slant_m = (
+        (np.arange(first + PROPOSER_STRIDE / 2, first + size, PROPOSER_STRIDE)) * tile.cell_m
+        for first, size in ((0, MAP_ROWS), (left, MAP_COLUMNS))
+    )
+    found = labels_at(strip, along_m[:, None], slant_m[None])
+    labels, number = np.where(found == 0, 0, IGNORED).astype(np.int8), 0
+    for index in np.unique(found[found > 0]).tolist():
+        patch, cells = strip.patches[index - 1], found == index
+        is_cut = cells[:, 0].any() or cells[:, -1].any() or patch.near > strip.pixels.shape[1]
+        if patch.kind == Kind.REJECTED:
+            labels[cells] = 0
+        elif cells[2:-2].any() and not is_cut and number + 1 < MOST_OBJECTS:
+            labels[cells] = number = number + 1
+    return MapExample(picture, labels)
 
 
-def examples_of(frame: Frame, strips: int, views: int, seed: int) -> Examples:
-    """From each side: itself, `strips` random strips with pasted objects, and `views` of each box."""
-    random = np.random.default_rng(seed)
-    parts: list[Examples] = []
-    for whole in _sides(frame):
-        parts += _examples(
-            whole, frame.is_fully_labelled, PLAIN_CLUTTER if frame.is_fully_labelled else CLUTTER, random
-        )
-        for _ in range(strips):
-            strip = _crop(whole, random.uniform(0, len(whole.pixels)), random)
-            _furnish(strip, frame.is_fully_labelled, random)
-            parts += _examples(_alter(strip, random), frame.is_fully_labelled, CLUTTER, random)
-        for box, kind in whole.boxes:
-            for _ in range(views * (kind != UNKNOWN)):
-                strip = _crop(whole, (box[0] + box[1]) / 2, random)
-                parts += _examples(_alter(strip, random), frame.is_fully_labelled, CLUTTER, random)
-    return Examples.joined(parts)
+def _kinds_of(strip: Strip, labels: np.ndarray, logits: np.ndarray, each: int) -> np.ndarray:
+    """Only the likeliest candidates on an object stand for it."""
+    kinds, taken = np.where(labels == 0, Kind.CLUTTER, Kind.UNKNOWN).astype(np.int8), [0] * len(strip.patches)
+    for index in np.argsort(-logits).tolist():
+        if (patch := labels[index] - 1) >= 0 and taken[patch] < (
+            1 if strip.patches[patch].lit is None else each
+        ):
+            kinds[index], taken[patch] = strip.patches[patch].kind, taken[patch] + 1
+    return kinds
+
+
+def _labelled(strip: Strip, tile: Tile, candidates: np.ndarray) -> np.ndarray:
+    along_m, slant_m = ((candidates[name] + 0.5) * 2 * tile.cell_m for name in ("row", "column"))
+    return labels_at(strip, along_m, slant_m)
+
+
+def view_examples(strip: Strip, method: Method) -> Examples:
+    """For the verifier: the objects of the strip's first tile, and the clutter that the proposer likes best."""
+    if (tile := _first_tile(strip)) is None:
+        return Examples.joined([])
+    found = Search(replace(method, without="diffusion")).run(tile, LADDER[FULL_EFFORT]._replace(verified=0))
+    strip = _as_seen(strip, tile, found.maps.standard)
+    candidates, logits = found.candidates, found.candidates["proposal"]
+    kinds = _kinds_of(strip, _labelled(strip, tile, candidates), logits, _VIEWS_AN_OBJECT)
+    clutter = np.flatnonzero(kinds == Kind.CLUTTER)
+    kinds[clutter[np.argsort(-logits[clutter])[_CLUTTER_VIEWS:]]] = Kind.UNKNOWN
+    kept = np.flatnonzero(kinds != Kind.UNKNOWN)
+    views = [
+        squeezed(view_of(tile, found.maps.gains, method.weights.view, int(one["row"]), int(one["column"])))
+        for one in candidates[kept]
+    ]
+    return Examples(candidates[kept], kinds[kept], np.array(views, np.int8))
+
+
+def scored_examples(strip: Strip, method: Method) -> Examples:
+    """For the scorer: the candidates of the strip's first tile, as `method` examines them."""
+    if (tile := _first_tile(strip)) is None:
+        return Examples.joined([])
+    found = Search(method).run(tile, LADDER[FULL_EFFORT]._replace(verified=12))
+    strip = _as_seen(strip, tile, found.maps.standard)
+    kinds = _kinds_of(strip, _labelled(strip, tile, found.candidates), found.logits, 1)
+    kept, area_m2 = kinds != Kind.UNKNOWN, tile.core_stop * tile.columns * tile.cell_m**2
+    return Examples(found.candidates[kept], kinds[kept], np.empty(0, np.int8), area_m2)
+
+
+def large_examples(strip: Strip) -> Examples:
+    """For the scorer: the regions of a long strip. The fullest view of each stands for it."""
+    coarse, origin_m = None, 0.0
+    clutter: dict[int, np.ndarray] = {}
+    fullest: dict[int, tuple[int, np.ndarray]] = {}
+    for tile in picture_tiles(strip.pixels, strip.pixel_m * strip.pixels.shape[1]):
+        if coarse is None:
+            coarse, origin_m = CoarseLevel(tile), tile.start_m
+        coarse.add(tile)
+        for region in find_regions(coarse):
+            along_m, slant_m = ((cells + 0.5) * coarse.cell_m for cells in np.nonzero(region.mask))
+            labels = labels_at(strip, along_m + coarse.start_m - origin_m, slant_m, is_exact=False)
+            patch, cells = int(labels.max()) - 1, int(np.count_nonzero(labels))
+            if cells < _MOSTLY * len(labels):
+                if cells < (1 - _MOSTLY) * len(labels):
+                    clutter[region.top] = region.candidate
+            elif patch >= 0 and cells > fullest.get(patch, (0, None))[0]:
+                fullest[patch] = cells, region.candidate
+    kinds = [Kind.CLUTTER] * len(clutter) + [strip.patches[patch].kind for patch in fullest]
+    candidates = np.concatenate(
+        [np.empty(0, CANDIDATE), *clutter.values(), *(one for _, one in fullest.values())]
+    )
+    return Examples(
+        candidates, np.array(kinds, np.int8), np.empty(0, np.int8), strip.pixels.size * strip.pixel_m**2
+    )

@@ -1,138 +1,192 @@
-"""The verifier as a PyTorch model: fitting it, and turning it into the matrices that numba runs."""
+"""The two networks as PyTorch models: fitting them, and turning them into the matrices that numba runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from onboard.desk.learning.examples import (
-    CHIP_LEVELS,
-    CLUTTER,
-    PASTED_OBJECT,
-    PASTED_STONE,
-    PLAIN_CLUTTER,
-    REAL_OBJECT,
-    Examples,
+from onboard.desk.learning.examples import LEVELS, MOST_OBJECTS, TARGETS, Examples, MapExample
+from onboard.desk.learning.strips import Kind
+from onboard.detect.network import Layer, Network
+from onboard.detect.weights import View
+
+PROPOSER = (
+    Layer(4, 4, 16, stride=2, padding=1),
+    Layer(3, 3, 16, stride=2, padding=1),
+    Layer(3, 3, 16, padding=1),
+    Layer(3, 3, 16, padding=2, dilation=2),
+    Layer(1, 1, 1),
 )
-from onboard.detect.verifier import FEATURES, HIDDEN, LAYERS
-
-BATCH = 128
-_REAL_SHARE, _PASTED_SHARE = 0.17, 0.2
-_LEARNING_RATE, _ADAPTING_RATE = 4e-3, 5e-4
+VIEW = View(zoom=2, rows=64, columns=80, lead=28)
+VERIFIER = (
+    Layer(4, 4, 16, stride=2, padding=1),
+    Layer(3, 3, 32, stride=2, padding=1),
+    Layer(3, 3, 32, stride=2, padding=1),
+    Layer(3, 3, 32, padding=1),
+    Layer(3, 3, 48, stride=2, padding=1),
+    Layer(4, 5, 32),
+    Layer(1, 1, 1),
+)
+MAP_BATCH, VIEW_BATCH = 8, 64
+_REAL_SHARE, _CAST_SHARE = 0.1, 0.33
+_PROPOSER_RATE, _VERIFIER_RATE, _ADAPTING_SHARE = 1e-2, 4e-3, 0.08
 _WEIGHT_DECAY = 0.05
-# A stone is worth reporting, but ranks below what is plainly made.
-_TARGETS = {REAL_OBJECT: 0.99, PASTED_OBJECT: 0.99, PASTED_STONE: 0.6, CLUTTER: 0.002, PLAIN_CLUTTER: 0.002}
-_MINING_ROUNDS = 4
-_MINING_FLOOR = 0.08  # an easy example's chance of being drawn, against 1 for the hardest
+_SEABED_WEIGHT = 0.3  # a proposal that is missed cannot be mended later
+_PRIOR_LOGIT = -5.0
+_MINING_ROUNDS = 3
+_MINING_FLOOR = 0.1  # an easy example's chance of being drawn, against 1 for the hardest
 
 
-class Network(nn.Module):
-    def __init__(self, is_normalised: bool) -> None:
+class Model(nn.Module):
+    """A `Network` that can be trained: afresh with batch norms, or from `start` without."""
+
+    def __init__(self, layers: Sequence[Layer], start: Network | None) -> None:
         super().__init__()
-        inputs = (1, *(outputs for _, _, outputs in LAYERS))
-        self.convolutions = nn.ModuleList(
-            nn.Conv2d(channels, outputs, size, stride, 1)
-            for channels, (size, stride, outputs) in zip(inputs, LAYERS, strict=False)
-        )
-        self.norms = nn.ModuleList(
-            nn.BatchNorm2d(outputs) if is_normalised else nn.Identity() for _, _, outputs in LAYERS
-        )
-        self.dropout = nn.Dropout(0.2)
-        self.hidden, self.output = nn.Linear(FEATURES, HIDDEN), nn.Linear(HIDDEN, 1)
-
-    def forward(self, chips: torch.Tensor) -> torch.Tensor:
-        features = chips[:, None].contiguous(memory_format=torch.channels_last)
-        for convolution, norm in zip(self.convolutions, self.norms, strict=True):
-            features = norm(convolution(features)).relu()
-        flat = self.dropout(features.permute(0, 2, 3, 1).flatten(1))
-        logits: torch.Tensor = self.output(self.hidden(flat).relu())[:, 0]
-        return logits
-
-    def _layers(self) -> dict[str, nn.Module]:
-        return {f"convolution{index}": layer for index, layer in enumerate(self.convolutions)} | {
-            "hidden": self.hidden,
-            "output": self.output,
-        }
-
-    def matrices(self) -> dict[str, np.ndarray]:
-        """With the batch norms folded in."""
-        layers = self.eval()._layers()
-        for index, (convolution, norm) in enumerate(zip(self.convolutions, self.norms, strict=True)):
-            if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                layers[f"convolution{index}"] = nn.utils.fuse_conv_bn_eval(convolution, norm)
-        matrices = {}
-        for name, layer in layers.items():
-            weight, bias = (parameter.detach().numpy() for parameter in layer.parameters())
-            matrices[name] = np.vstack((np.moveaxis(weight, 1, -1).reshape(len(weight), -1).T, bias))
-        return matrices
-
-    def load(self, matrices: dict[str, np.ndarray]) -> None:
-        for name, layer in self._layers().items():
-            weight, bias = layer.parameters()
-            channels_last = matrices[name][:-1].T.reshape(weight.shape[0], *weight.shape[2:], weight.shape[1])
+        self.layers = start.layers if start else tuple(layers)
+        inputs = (1, *(layer.outputs for layer in self.layers))
+        self.convolutions = [
+            nn.Conv2d(
+                channels,
+                layer.outputs,
+                (layer.rows, layer.columns),
+                layer.stride,
+                layer.padding,
+                layer.dilation,
+            )
+            for channels, layer in zip(inputs, self.layers, strict=False)
+        ]
+        self.norms = [nn.Identity() if start else nn.BatchNorm2d(layer.outputs) for layer in self.layers[:-1]]
+        hidden = [
+            step
+            for convolution, norm in zip(self.convolutions, self.norms, strict=False)
+            for step in (convolution, norm, nn.ReLU(inplace=True))
+        ]
+        self.steps = nn.Sequential(*hidden, self.convolutions[-1])
+        for convolution, matrix in zip(self.convolutions, start.matrices if start else (), strict=False):
+            weight, bias = convolution.parameters()
+            channels_last = matrix[:-1].T.reshape(len(weight), *weight.shape[2:], weight.shape[1])
             weight.data, bias.data = (
                 torch.tensor(np.moveaxis(channels_last, -1, 1).copy()),
-                torch.tensor(matrices[name][-1]),
+                torch.tensor(matrix[-1]),
             )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
+        """Logits for a batch of squeezed pictures."""
+        logits: torch.Tensor = self.steps(pictures[:, None].contiguous(memory_format=torch.channels_last))
+        return logits[:, 0]
+
+    def network(self) -> Network:
+        """With the batch norms folded in."""
+        self.eval()
+        matrices = []
+        for convolution, norm in zip(self.convolutions, [*self.norms, None], strict=True):
+            fused = (
+                nn.utils.fuse_conv_bn_eval(convolution, norm)
+                if isinstance(norm, nn.BatchNorm2d)
+                else convolution
+            )
+            weight, bias = (parameter.detach().numpy() for parameter in fused.parameters())
+            matrices.append(np.vstack((np.moveaxis(weight, 1, -1).reshape(len(weight), -1).T, bias)))
+        return Network(self.layers, matrices)
+
+
+def _stepper(model: Model, rate: float, steps: int) -> Callable[[torch.Tensor], None]:
+    optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=_WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, rate, total_steps=max(steps, 20), pct_start=0.15
+    )
+
+    def step(loss: torch.Tensor) -> None:
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        schedule.step()
+
+    return step
+
+
+def _varied(pictures: np.ndarray) -> torch.Tensor:
+    """Scaled to -1 to 1, with highlights and shadows each a little stronger or weaker."""
+    batch = torch.from_numpy(np.ascontiguousarray(pictures)).float()
+    bright, dark = (torch.exp(0.15 * torch.randn(len(batch), 1, 1)) / LEVELS for _ in range(2))
+    return batch * dark + batch.relu() * (bright - dark)
+
+
+def fit_proposer(
+    examples: Sequence[MapExample],
+    steps: int,
+    seed: int,
+    start: Network | None,
+    on_step: Callable[[], object],
+) -> Network:
+    """An object needs one high cell anywhere on its body, since a box does not say where its highlight is."""
+    torch.manual_seed(seed)
+    random, model = np.random.default_rng(seed), Model(PROPOSER, start)
+    if start is None:
+        list(model.parameters())[-1].data.fill_(_PRIOR_LOGIT)
+    step = _stepper(model, _PROPOSER_RATE * (_ADAPTING_SHARE if start else 1), steps)
+    for chosen in random.integers(len(examples), size=(steps, MAP_BATCH)):
+        turns = random.choice((-1, 1), MAP_BATCH)
+        pictures, marks = (
+            np.array([examples[index][part][::turn] for index, turn in zip(chosen, turns, strict=True)])
+            for part in (0, 1)
+        )
+        logits, labels = model(_varied(pictures)).flatten(1), torch.from_numpy(marks).flatten(1).long()
+        odds = torch.zeros(MAP_BATCH, MOST_OBJECTS).scatter_add(
+            1, labels.clamp(min=0), logits.clamp(max=30).exp()
+        )
+        highest = torch.full_like(odds, -1e9).scatter_reduce(1, labels.clamp(min=0), logits, "amax")[:, 1:]
+        is_object = highest > -1e8
+        found = (highest[is_object] + odds[:, 1:][is_object].log()) / 2
+        step((softplus(-found).sum() + _SEABED_WEIGHT * softplus(logits[labels == 0]).sum()) / MAP_BATCH)
+        on_step()
+    return model.network()
 
 
 @torch.no_grad()
-def predict(network: Network, examples: Examples, chosen: np.ndarray) -> np.ndarray:
-    network.eval()
-    batches = np.array_split(chosen, len(chosen) // 512 + 1)
-    return np.concatenate(
-        [network(torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS).numpy() for batch in batches]
+def _chances(model: Model, views: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    model.eval()
+    batches = np.array_split(chosen, len(chosen) // 128 + 1)
+    return (
+        torch.cat([model(torch.from_numpy(views[batch]) / LEVELS).flatten() for batch in batches])
+        .sigmoid()
+        .numpy()
     )
 
 
-def _varied(chips: torch.Tensor) -> torch.Tensor:
-    half = len(chips) // 2
-    order = torch.randperm(len(chips))[:half]
-    chips[order] = chips[order].flip(1)
-    chips = chips.roll((int(torch.randint(-1, 2, ())), int(torch.randint(-2, 3, ()))), (1, 2))
-    bright, dark = (torch.exp(0.15 * torch.randn(len(chips), 1, 1)) for _ in range(2))
-    return chips * torch.where(chips > 0, bright, dark)
-
-
-def fit(
-    examples: Examples,
-    steps: int,
-    seed: int,
-    start: dict[str, np.ndarray] | None,
-    on_step: Callable[[], object],
+def fit_verifier(
+    examples: Examples, steps: int, seed: int, start: Network | None, on_step: Callable[[], object]
 ) -> Network:
-    """Train afresh, or gently from `start`. Clutter that fools the network is drawn more often."""
+    """Clutter that fools the network, or that a reviewer rejected, is drawn more often."""
     torch.manual_seed(seed)
-    random = np.random.default_rng(seed)
-    network = Network(is_normalised=start is None)
-    if start:
-        network.load(start)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    rate = _ADAPTING_RATE if start else _LEARNING_RATE
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=_WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.15)
-    groups = ((REAL_OBJECT,), (PASTED_OBJECT, PASTED_STONE), (CLUTTER, PLAIN_CLUTTER))
-    real, pasted, clutter = (np.flatnonzero(np.isin(examples.kinds, kinds)) for kinds in groups)
-    counts = [round(BATCH * _REAL_SHARE), round(BATCH * _PASTED_SHARE)]
-    labels = torch.tensor([_TARGETS[kind] for kind in examples.kinds.tolist()])
-    chances = np.ones(len(clutter))
+    random, model = np.random.default_rng(seed), Model(VERIFIER, start)
+    step = _stepper(model, _VERIFIER_RATE * (_ADAPTING_SHARE if start else 1), steps)
+    groups = ((Kind.REAL_OBJECT,), (Kind.CAST_OBJECT, Kind.CAST_STONE), (Kind.CLUTTER, Kind.REJECTED))
+    real, cast, clutter = (np.flatnonzero(np.isin(examples.kinds, kinds)) for kinds in groups)
+    counts = [round(VIEW_BATCH * _REAL_SHARE), round(VIEW_BATCH * _CAST_SHARE)]
+    targets = torch.tensor([TARGETS[kind] for kind in examples.kinds.tolist()])
+    hardness = 1 / (1 + np.exp(-examples.candidates["proposal"][clutter].astype(float)))
     for mining_round, round_steps in enumerate(np.array_split(np.arange(steps), _MINING_ROUNDS)):
         if mining_round:
-            chances = _MINING_FLOOR + 1 / (1 + np.exp(-predict(network, examples, clutter).astype(float)))
+            hardness = _chances(model, examples.views, clutter).astype(float)
+        chances = _MINING_FLOOR + hardness + (examples.kinds[clutter] == Kind.REJECTED)
         draws = np.hstack(
             (
-                random.choice(real if len(real) else pasted, (len(round_steps), counts[0])),
-                random.choice(pasted if len(pasted) else real, (len(round_steps), counts[1])),
-                random.choice(clutter, (len(round_steps), BATCH - sum(counts)), p=chances / chances.sum()),
+                random.choice(real if len(real) else cast, (len(round_steps), counts[0])),
+                random.choice(cast if len(cast) else real, (len(round_steps), counts[1])),
+                random.choice(
+                    clutter, (len(round_steps), VIEW_BATCH - sum(counts)), p=chances / chances.sum()
+                ),
             )
         )
-        network.train()
+        model.train()
         for batch in draws:
-            logits = network(_varied(torch.from_numpy(examples.chips[batch]) / CHIP_LEVELS))
-            optimiser.zero_grad()
-            nn.functional.binary_cross_entropy_with_logits(logits, labels[batch]).backward()  # type: ignore[no-untyped-call]
-            optimiser.step()
-            schedule.step()
+            views, is_turned = examples.views[batch], random.random(VIEW_BATCH) < 0.5
+            views[is_turned] = views[is_turned, ::-1]
+            views = np.roll(views, random.integers(-3, 4, 2), (1, 2))
+            step(binary_cross_entropy_with_logits(model(_varied(views)).flatten(), targets[batch]))
             on_step()
-    return network
+    return model.network()

@@ -1,68 +1,119 @@
-"""From labelled frames to verifier weights whose scores are calibrated."""
+"""From labelled frames to weights: the proposer, then the verifier on its proposals, then the scorer."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
+import torch
+from numpy.random import Generator
 
 from drivers.records import InputError
 from onboard.desk.learning import network
+from onboard.desk.learning.calibration import UNFITTED, fit_scorer
 from onboard.desk.learning.evaluation import in_parallel
-from onboard.desk.learning.examples import CLUTTER, PLAIN_CLUTTER, REAL_OBJECT, Examples, examples_of
+from onboard.desk.learning.examples import (
+    OBJECTS,
+    Examples,
+    MapExample,
+    large_examples,
+    map_example,
+    scored_examples,
+    view_examples,
+)
 from onboard.desk.learning.frames import Frame
-from onboard.detect.scoring import NETWORK_WEIGHT, blended
-from onboard.detect.verifier import shipped_verifier
+from onboard.desk.learning.lessons import Teacher
+from onboard.desk.learning.strips import Kind, Strip, sides_of
+from onboard.detect.scorer import Scorer
+from onboard.detect.search import Method
+from onboard.detect.weights import Weights, shipped_weights
 
+Result = TypeVar("Result")
 STEPS, ADAPTING_STEPS = 6000, 600
-# Time and memory are bounded by these totals, however many frames there are.
-_STRIPS_IN_ALL, _MOST_STRIPS = 15_000, 40
-_VIEWS_IN_ALL, _MOST_VIEWS = 17_000, 50
-# On the training frames the score is one half at this many false alarms a frame.
-_CALIBRATION_RATE = 0.25
-_FEWEST_CALIBRATION_FRAMES = 40
+_STRIPS_A_STEP, _PROPOSER_SHARE = 2, 0.6
+_MOST_STRIPS = 30_000  # memory is bounded by this, however many frames and steps there are
+_SCORER_STRIPS, _LONG_STRIPS = 2500, 600
+_HELD_OUT_EVERY, _FEWEST_TO_HOLD_OUT = 6, 24
+_MOST_FRAMES = 1500  # of those with no label; a sample of them is as good as all
 
 
-def _examples(numbered: tuple[int, Frame], strips: int, views: int, seed: int) -> Examples:
-    index, frame = numbered
-    return examples_of(frame, strips, views, seed * 1_000_003 + index)
+@dataclass(frozen=True)
+class Plan:
+    """How to train."""
+
+    steps: int = STEPS
+    is_adapting: bool = False  # start from the shipped networks, and keep the shipped scorer
+    seed: int = 0
+    jobs: int = 1
+    on_progress: Callable[[float], object] = lambda _: None  # told each further share of the work
 
 
-def gather_examples(frames: Sequence[Frame], seed: int, jobs: int) -> Iterator[Examples]:
-    boxes = max(sum(len(frame.boxes) + len(frame.rejected) for frame in frames), 1)
-    strips, views = (
-        min(math.ceil(_STRIPS_IN_ALL / len(frames)), _MOST_STRIPS),
-        min(math.ceil(_VIEWS_IN_ALL / boxes), _MOST_VIEWS),
-    )
-    return in_parallel(
-        partial(_examples, strips=strips, views=views, seed=seed), list(enumerate(frames)), jobs
-    )
-
-
-def train(
-    frames: Sequence[Frame],
-    parts: list[Examples],
-    steps: int,
-    is_adapting: bool,
-    seed: int,
-    on_step: Callable[[], object],
-) -> dict[str, np.ndarray]:
-    examples = Examples.joined(parts)
-    if (
-        not np.isin(examples.kinds, (CLUTTER, PLAIN_CLUTTER)).any()
-        or not (examples.kinds == REAL_OBJECT).any()
+def _each(
+    work: Callable[[int, Generator], Result], count: int, stage: int, share: float, plan: Plan
+) -> Iterator[Result]:
+    """Each piece of work has its own seed, so the result does not depend on the number of processes."""
+    for result in in_parallel(
+        lambda index: work(index, np.random.default_rng([plan.seed, stage, index])), range(count), plan.jobs
     ):
+        plan.on_progress(share / count)
+        yield result
+
+
+def teachers_of(frames: Sequence[Frame], jobs: int) -> tuple[Teacher, Teacher]:
+    """One for the networks, and one for the scorer from frames that the first never shows."""
+    unlabelled = [frame for frame in frames if not frame.boxes and not frame.rejected]
+    spare = set(unlabelled) - set(unlabelled[:: len(unlabelled) // _MOST_FRAMES + 1])
+    sides = list(in_parallel(sides_of, [frame for frame in frames if frame not in spare], jobs))
+    held_out = sides[::_HELD_OUT_EVERY]
+    if len(sides) >= _FEWEST_TO_HOLD_OUT:
+        del sides[::_HELD_OUT_EVERY]
+    first, second = (Teacher([side for pair in part for side in pair]) for part in (sides, held_out))
+    return first, second
+
+
+def train_scorer(teacher: Teacher, weights: Weights, plan: Plan, without: str | None = None) -> Scorer:
+    """For these networks. `without` leaves a stage out, for the ablation."""
+    method = Method(0.0, replace(weights, scorer=UNFITTED), without=without)
+
+    def small(_: int, random: Generator) -> tuple[Examples, Examples]:
+        strip = teacher.tile_strip(random)
+        return scored_examples(strip, replace(method, has_network=False)), scored_examples(strip, method)
+
+    plain, networked = zip(*_each(small, _SCORER_STRIPS, 2, 0.08, plan), strict=True)
+    large = _each(lambda _, random: large_examples(teacher.long_strip(random)), _LONG_STRIPS, 3, 0.07, plan)
+    return fit_scorer(Examples.joined(plain), Examples.joined(networked), Examples.joined(list(large)))
+
+
+def train(frames: Sequence[Frame], plan: Plan) -> Weights:
+    """Every fitted number of the detector."""
+    torch.set_num_threads(min(plan.jobs, 4))
+    teacher, held_out = teachers_of(frames, plan.jobs)
+    start = shipped_weights() if plan.is_adapting else None
+    count = min(_STRIPS_A_STEP * plan.steps, _MOST_STRIPS)
+
+    def for_proposer(_: int, random: Generator) -> tuple[Strip, MapExample | None]:
+        return (strip := teacher.tile_strip(random)), map_example(strip, random)
+
+    strips, maps = zip(*_each(for_proposer, round(_PROPOSER_SHARE * count), 0, 0.16, plan), strict=True)
+    if not any(maps):
+        raise InputError(f"{frames[0].path.parent}: its frames are too short to train on")
+    on_step = partial(plan.on_progress, 0.15 / plan.steps)
+    proposer = network.fit_proposer(
+        list(filter(None, maps)), plan.steps, plan.seed, start and start.proposer, on_step
+    )
+    verifier = start.verifier if start else network.Model(network.VERIFIER, None).network()
+    method = Method(0.0, Weights(proposer, verifier, start.view if start else network.VIEW, UNFITTED))
+
+    def for_verifier(index: int, random: Generator) -> Examples:
+        return view_examples(strips[index] if index < len(strips) else teacher.tile_strip(random), method)
+
+    views = Examples.joined(list(_each(for_verifier, count, 1, 0.16, plan)))
+    if not (views.kinds == Kind.CLUTTER).any() or not np.isin(views.kinds, OBJECTS).any():
         raise InputError(
-            f"{frames[0].path.parent}: training needs some labelled objects that the detector can "
-            "see, and some seabed without any"
+            f"{frames[0].path.parent}: training needs objects that can be seen, and seabed without any"
         )
-    fitted = network.fit(examples, steps, seed, shipped_verifier().weights if is_adapting else None, on_step)
-    weights = fitted.matrices()
-    counted = sum(frame.is_fully_labelled for frame in frames)
-    plain = np.flatnonzero(examples.kinds == PLAIN_CLUTTER)
-    if counted >= _FEWEST_CALIBRATION_FRAMES and len(plain) > _CALIBRATION_RATE * counted:
-        logits = map(blended, network.predict(fitted, examples, plain), examples.plain_logits[plain])
-        weights["output"][-1] -= (
-            sorted(logits, reverse=True)[int(_CALIBRATION_RATE * counted)] / NETWORK_WEIGHT
-        )
-    return weights
+    on_step = partial(plan.on_progress, 0.38 / plan.steps)
+    verifier = network.fit_verifier(views, plan.steps, plan.seed, start and start.verifier, on_step)
+    weights = replace(method.weights, verifier=verifier)
+    return replace(weights, scorer=start.scorer if start else train_scorer(held_out, weights, plan))

@@ -10,14 +10,13 @@ from PIL import Image
 from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
 from onboard.compiled.medians import quantile_of_rows
-from onboard.compiled.scalars import fast_exp, fast_log
+from onboard.compiled.scalars import fast_exp
 from onboard.swath.tile import Tile
 
 _STRIP_ROWS = 1024
 _SEABED_GREY = 100.0
 _FASTEST_PROFILE_CHANGE = 0.15  # in a tile. The detector's own flattening would erase a wreck
 _STRONGEST_BAND = 0.5
-_USUAL_SPREAD = 0.25
 _QUALITY = 80
 
 
@@ -33,17 +32,15 @@ class Strip:
 
 
 @kernel
-def paint(
-    amplitudes: np.ndarray, before: np.ndarray, after: np.ndarray, bands: np.ndarray, gamma: float
-) -> np.ndarray:
+def paint(levels: np.ndarray, before: np.ndarray, after: np.ndarray, bands: np.ndarray) -> np.ndarray:
     """Grey levels, with a range profile that moves from `before` to `after` so that no seam shows."""
-    rows, columns = amplitudes.shape
+    rows, columns = levels.shape
     out = np.empty((rows, columns), np.uint8)
     for row in range(rows):
-        share, band, source, target = float32((row + 1) / rows), bands[row], amplitudes[row], out[row]
+        share, band, source, target = float32((row + 1) / rows), bands[row], levels[row], out[row]
         for column in range(columns):
             seabed = before[column] + share * (after[column] - before[column]) + band
-            ratio = fast_exp(float32(gamma) * (fast_log(source[column] + float32(1e-20)) - seabed))
+            ratio = fast_exp(source[column] - seabed)
             # Highlights roll off instead of clipping.
             target[column] = np.uint8(
                 float32(255) * (float32(1) - fast_exp(ratio * float32(np.log(1 - _SEABED_GREY / 255))))
@@ -57,7 +54,6 @@ class Waterfall:
         self._folder, self._track, self._side = folder, track, side
         self._parts: list[np.ndarray] = []
         self._start_m = self._cell_m = 0.0
-        self._gamma = 0.0
         self._profile = np.empty(0, float32)
 
     def add(self, tile: Tile) -> None:
@@ -77,18 +73,14 @@ class Waterfall:
         self._profile = (
             before + shift + np.clip(change - shift, -_FASTEST_PROFILE_CHANGE, _FASTEST_PROFILE_CHANGE)
         )
-        if not self._gamma and tile.is_valid.any():
-            self._gamma = float(np.clip(_USUAL_SPREAD / ((sampled - seen[first:-2]).std() + 1e-3), 0.9, 2.5))
         bands = np.clip(level[core] - seen[first:-2], -_STRONGEST_BAND, _STRONGEST_BAND).mean(axis=1)
-        amplitudes = np.empty((zoom * len(bands), zoom * tile.columns), float32)
-        tile.echoes.sample(tile.core_m[0], 0.0, self._cell_m, amplitudes)
+        levels = tile.fine_levels(tile.core_m[0], 0.0, self._cell_m, (zoom * len(bands), zoom * tile.columns))
         self._parts.append(
             paint(
-                amplitudes,
+                levels,
                 before.repeat(zoom),
                 self._profile.repeat(zoom),
                 bands.repeat(zoom),
-                self._gamma or 1.0,
             )
         )
         if sum(map(len, self._parts)) >= _STRIP_ROWS:

@@ -2,7 +2,7 @@
 "use strict";
 
 const ROW_PIXELS = 48;
-const STAGE_NAMES = { corrected: "Corrected", neutrosophic: "Neutrosophic T", shadow: "Shadow evidence", diffusion: "Diffusion score", denoised: "Denoised", classes: "Segmented" };
+const STAGE_NAMES = { corrected: "Corrected", neutrosophic: "Neutrosophic T", shadow: "Shadow evidence", network: "Proposer", diffusion: "Coarse diffusion", denoised: "Denoised", classes: "Segmented" };
 const fixed = (value, digits = 1) => value?.toFixed(digits) ?? "–";
 const COLUMNS = [
   ["Id", ({ fields }) => fields.id, String],

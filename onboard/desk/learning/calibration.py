@@ -1,0 +1,106 @@
+"""Fits the scorer, its floors and its threshold, on seabed that the networks were not trained on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from onboard.desk.learning.examples import OBJECTS, TARGETS, Examples
+from onboard.desk.learning.strips import Kind
+from onboard.detect.candidate import DEPTHS, VERIFIED
+from onboard.detect.scorer import Floors, Scorer, Terms
+
+_NEWTON_STEPS = 25
+_RIDGES = {"stages": 0.003, "proposed": 0.02, "verified": 0.1, "large": 0.01}
+_REAL_OBJECT_WEIGHT = 4.0  # they are few, and the cast ones are only a likeness
+_LOST_SHARE = 0.015  # of the objects, at each floor
+# The score is one half where the held-out scenes, which are far more cluttered than most seabed,
+# give this many false alarms in a frame's area.
+_FALSE_ALARMS_A_FRAME = 2.0
+_FRAME_M2 = 3600.0
+
+# Until it is fitted, candidates are ranked by the deepest evidence that they have, and few are passed over.
+UNFITTED = Scorer(
+    {
+        "stages": Terms(0.0, {"highlight": 1.0, "shadow": 1.0}),
+        "proposed": Terms(0.0, {"proposal": 1.0}),
+        "verified": Terms(0.0, {"verdict": 1.0}),
+        "large": Terms(0.0, {}),
+    },
+    Floors(saliency=10.0, proposal=-4.0, verifying=-4.0),
+)
+
+
+def logistic(features: np.ndarray, targets: np.ndarray, weights: np.ndarray, ridge: float) -> np.ndarray:
+    """The slope of each column, and then the bias. The ridge acts on standardised features."""
+    means, spreads = features.mean(axis=0), features.std(axis=0) + 1e-3
+    design = np.column_stack(((features - means) / spreads, np.ones(len(features))))
+    penalty = np.diag([ridge * weights.sum()] * features.shape[1] + [1e-6])
+    fitted = np.zeros(design.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        chances = 0.5 + 0.5 * np.tanh(design @ fitted / 2)
+        curvature = design.T * (weights * chances * (1 - chances) + 1e-6) @ design + penalty
+        fitted -= np.linalg.solve(curvature, design.T @ (weights * (chances - targets)) + penalty @ fitted)
+    slopes = fitted[:-1] / spreads
+    return np.append(slopes, fitted[-1] - slopes @ means)
+
+
+def _columns(candidates: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    return np.column_stack([candidates[name] for name in names]).astype(float)
+
+
+def _logits(terms: Terms, candidates: np.ndarray) -> np.ndarray:
+    return _columns(candidates, list(terms.weights)) @ list(terms.weights.values()) + terms.bias
+
+
+def fit_terms(depth: str, candidates: np.ndarray, kinds: np.ndarray) -> Terms:
+    """One row of the scorer.
+
+    A strong ridge shares weight between features that agree. On a new sonar they err differently, so
+    that is safer than trusting whichever was best in training. A second fit restores the scale.
+    """
+    names, targets = DEPTHS[depth], np.array([TARGETS[kind] for kind in kinds.tolist()])
+    weights = np.where(kinds == Kind.REAL_OBJECT, _REAL_OBJECT_WEIGHT, 1.0)
+    if depth == "large":
+        weights = np.where(targets > 0.5, 1 - targets.mean(), targets.mean())
+    features = _columns(candidates, names)
+    slopes = logistic(features, targets, weights, _RIDGES[depth])[:-1]
+    scale, bias = logistic((features @ slopes)[:, None], targets, weights, 1e-5)
+    return Terms(float(bias), dict(zip(names, (scale * slopes).tolist(), strict=True)))
+
+
+def _threshold(logits: np.ndarray, examples: Examples) -> float:
+    false_alarms = np.sort(logits[examples.kinds == Kind.CLUTTER])[::-1]
+    return float(
+        false_alarms[min(int(_FALSE_ALARMS_A_FRAME * examples.area_m2 / _FRAME_M2), len(false_alarms) - 1)]
+    )
+
+
+def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
+    """From candidates found without the networks, with them, and by the coarse level."""
+    is_verified = networked.candidates["depth"] == VERIFIED
+    terms = {
+        "stages": fit_terms("stages", plain.candidates, plain.kinds),
+        "proposed": fit_terms("proposed", networked.candidates, networked.kinds),
+        "verified": fit_terms("verified", networked.candidates[is_verified], networked.kinds[is_verified]),
+        "large": fit_terms("large", large.candidates, large.kinds),
+    }
+    proposed, verified = (_logits(terms[depth], networked.candidates) for depth in ("proposed", "verified"))
+    threshold = _threshold(np.where(is_verified, verified, proposed), networked)
+    shifts = {
+        "stages": _threshold(_logits(terms["stages"], plain.candidates), plain),
+        "proposed": threshold,
+        "verified": threshold,
+        "large": 0.0,
+    }
+    is_object = np.isin(networked.kinds, OBJECTS)
+    lowest = [
+        float(np.quantile(values, _LOST_SHARE))
+        for values in (
+            plain.candidates["saliency"][np.isin(plain.kinds, OBJECTS)],
+            networked.candidates["proposal"][is_object],
+            proposed[is_object] - threshold,
+        )
+    ]
+    return Scorer(
+        {depth: Terms(one.bias - shifts[depth], one.weights) for depth, one in terms.items()}, Floors(*lowest)
+    )

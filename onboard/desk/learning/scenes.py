@@ -1,0 +1,233 @@
+"""Ray-casts a whole scene, relief and objects together, into a strip of seabed."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import float32
+from numpy.random import Generator
+
+from onboard.compiled.images import box_mean
+from onboard.desk.learning import solids, terrain
+from onboard.desk.learning.degrade import resized
+from onboard.desk.learning.noise import log_uniform, noise
+from onboard.desk.learning.render import shade
+from onboard.desk.learning.strips import Kind, Patch, Strip
+
+_NADIR_SHARE = 0.28
+_SCOURED_SHARE = 0.2
+_FLOATING_SHARE, _FLOATING_AT_NADIR = 0.02, 0.25
+_CLEARANCE_M = 1.0
+_FIELD_SHARE = 0.04
+_MOST_POINTS = 200
+_SMOOTHING_PIXELS = 16
+
+
+@dataclass
+class _Laid:
+    patch: Patch
+    maker: solids.Maker
+    is_at_nadir: bool
+    is_near: bool  # where the seabed is nearly as bright as any object
+
+
+class _Scene:
+    def __init__(self, strip: Strip, kinds: int, random: Generator) -> None:
+        self.strip, self.random = strip, random
+        rows, columns = strip.pixels.shape
+        known = strip.bottom[strip.bottom > 0]
+        self.bottom = np.where(
+            strip.bottom > 0, strip.bottom, np.median(known) if len(known) else 0.12 * columns
+        )
+        self.bottom = np.maximum(self.bottom, 1.2 / strip.pixel_m).astype(float32)
+        self.heights_m = terrain.relief((rows, columns), strip.pixel_m, kinds, random)
+        self.is_object = np.zeros((rows, columns), bool)
+        self.dullness = np.ones((rows, columns), float32)  # by slant range
+        self.scoured = np.zeros((rows, columns), float32)
+        self.laid: list[_Laid] = []
+
+    def lay(self, maker: solids.Maker, parts: solids.Parts, row: int, ground_m: float) -> None:
+        """Add an object, unless it would meet another or leave the strip."""
+        pixel_m, random, (rows, columns) = self.strip.pixel_m, self.random, self.heights_m.shape
+        altitude_m = float(self.bottom[row]) * pixel_m
+        reach_m = max(math.hypot(part.east_m, part.north_m) + part.reach_m for part in parts)
+        reach, column = round((reach_m + 0.9) / pixel_m), round(ground_m / pixel_m)
+        top, left = max(row - reach, 0), max(column - reach, 0)
+        window = np.s_[top : min(row + reach, rows), left : min(column + reach, columns)]
+        north_m, east_m = (
+            (np.arange(edge.start, edge.stop, dtype=float32) - centre) * pixel_m
+            for edge, centre in zip(window, (row, column), strict=True)
+        )
+        rises_m = [part.heights_m(east_m[None], north_m[:, None]) for part in parts]
+        rise_m = np.minimum(np.max(rises_m, axis=0), 0.75 * altitude_m)
+        body_rows, body_columns = np.nonzero(rise_m)
+        if len(body_rows) < 4:
+            return
+        base_m = float(self.heights_m[window][rise_m > 0].mean())
+        height_m, drop_m = float(rise_m.max()), max(altitude_m - base_m, 1.0)
+        near = math.hypot(left + body_columns.min(), max(drop_m - height_m, 0) / pixel_m)
+        far = math.hypot(left + body_columns.max() + 1, drop_m / pixel_m)
+        end = far * drop_m / max(drop_m - height_m, 0.25 * drop_m)
+        kind = Kind.CAST_STONE if maker is solids.stone else Kind.CAST_OBJECT
+        patch = Patch(kind, top + body_rows.min(), top + body_rows.max() + 1, near, far, end)
+        if near > columns - 0.7 / pixel_m or self._meets_another(patch):
+            return
+        if reach_m < 2 and random.random() < _SCOURED_SHARE:
+            base_m -= self._scour(window, east_m, north_m, parts[0].reach_m, height_m, base_m)
+        self.heights_m[window] = np.where(
+            rise_m > 0, np.maximum(base_m + rise_m, self.heights_m[window]), self.heights_m[window]
+        )
+        self.is_object[window] |= (rise_m > 0) & (base_m + rise_m >= self.heights_m[window] - 0.03)
+        if maker is solids.rope:
+            at_rows, at_columns = np.nonzero(rises_m[0] > np.max(rises_m[1:], axis=0))
+            slants = np.hypot(left + at_columns, drop_m / pixel_m).astype(int)
+            for step in range(-4, 2):
+                self.dullness[top + at_rows, np.clip(slants + step, 0, columns - 1)] = 0.3
+        self.laid.append(_Laid(patch, maker, ground_m < 0.7 * altitude_m, ground_m < 2 * altitude_m))
+
+    def _meets_another(self, patch: Patch) -> bool:
+        gap = _CLEARANCE_M / self.strip.pixel_m
+        others = [laid.patch for laid in self.laid] + [
+            p for p in self.strip.patches if p.kind != Kind.UNKNOWN
+        ]
+        return any(
+            patch.top - gap < other.bottom
+            and other.top - gap < patch.bottom
+            and patch.near - gap < other.end
+            and other.near - gap < patch.end
+            for other in others
+        )
+
+    def _scour(
+        self,
+        window: tuple[slice, slice],
+        east_m: np.ndarray,
+        north_m: np.ndarray,
+        reach_m: float,
+        height_m: float,
+        base_m: float,
+    ) -> float:
+        """Dig the pit that a current makes round an object. Returns how far the object sinks."""
+        random = self.random
+        wide_m, long_m = (0.3 + reach_m * random.uniform(0.4, 1.0) for _ in range(2))
+        spread = ((east_m[None] - random.normal(0, 0.15)) / wide_m) ** 2 + (north_m[:, None] / long_m) ** 2
+        pit, depth_m = (
+            np.exp(-(spread ** random.uniform(1, 2.5))),
+            max(height_m, 0.2) * random.uniform(0.3, 1.1),
+        )
+        self.heights_m[window] += pit * (base_m - depth_m - self.heights_m[window])
+        slants = np.hypot(np.arange(window[1].start, window[1].stop), self.bottom[window[0].start]).astype(
+            int
+        )
+        self.scoured[window[0], np.minimum(slants, self.scoured.shape[1] - 1)] = pit * random.random()
+        return depth_m * random.uniform(0.6, 1)
+
+
+def _places(scene: _Scene, count: int, is_large: bool) -> Iterator[tuple[int, float]]:
+    random, pixel_m, (rows, columns) = scene.random, scene.strip.pixel_m, scene.heights_m.shape
+    shares = (0.25, 0.8) if is_large else (0.15, 0.98)
+    for _ in range(count):
+        row = int(random.uniform(0.35 if is_large else 0.1, 0.85) * rows)
+        altitude_m = float(scene.bottom[row]) * pixel_m
+        farthest_m = math.sqrt(max((columns * pixel_m) ** 2 - altitude_m**2, 1))
+        is_near = random.random() < _NADIR_SHARE and not is_large
+        yield row, random.uniform(0.25, 2.0) * altitude_m if is_near else random.uniform(*shares) * farthest_m
+
+
+def _populate(scene: _Scene, count: int, makers: dict[solids.Maker, float]) -> None:
+    random, pixel_m, (rows, columns) = scene.random, scene.strip.pixel_m, scene.heights_m.shape
+    if count and makers is solids.SMALL and random.random() < _FIELD_SHARE * max(count / 8, 1):
+        # Objects are no less objects for being many and alike.
+        parts, spacing_m = solids.simple_solid(random), random.uniform(2.5, 5)
+        disorder_m = random.uniform(0, spacing_m / 2)
+        for along_m in np.arange(1.0, rows * pixel_m, spacing_m):
+            for ground_m in np.arange(random.uniform(3, 9), columns * pixel_m, spacing_m):
+                row = min(int((along_m + random.uniform(0, disorder_m)) / pixel_m), rows - 1)
+                scene.lay(solids.simple_solid, parts, row, ground_m + random.uniform(0, disorder_m))
+        return
+    for row, ground_m in _places(scene, count, makers is solids.LARGE):
+        maker = solids.choose(makers, random)
+        scene.lay(maker, maker(random), row, ground_m)
+
+
+def _window_of(patch: Patch, shape: tuple[int, ...], margin: int) -> tuple[slice, slice]:
+    return np.s_[
+        max(int(patch.top) - 1, 0) : int(patch.bottom) + 1,
+        max(int(patch.near) - margin, 0) : min(int(patch.end) + margin, shape[1]),
+    ]
+
+
+def _light(laid: _Laid, echo: np.ndarray, fill: np.ndarray, pixel_m: float, random: Generator) -> np.ndarray:
+    """An object's amplitude over the seabed's. Sonars differ in how bright it is, and how dark its shadow."""
+    is_lit, look = echo > 0.02, random.random()
+    if not is_lit.any():
+        return np.zeros_like(echo)
+    peak = (
+        random.uniform(0.9, 1.5) if look < (0.2 if laid.is_near else 0.07) else log_uniform(random, 1.5, 5.0)
+    )
+    fill[:] = random.uniform(0.55, 0.9) if look > 0.9 else np.minimum(fill, 0.4 if peak < 1.5 else 1)
+    if look > 0.9 or laid.maker is solids.plate or laid.maker in solids.LARGE:
+        peak = log_uniform(random, 1.9, 6)
+    amplitude = echo ** float32(random.uniform(0.15, 0.5))
+    amplitude *= peak / np.quantile(amplitude[is_lit], 0.8)
+    amplitude *= np.exp(
+        log_uniform(random, 0.05, 0.5) * noise(echo.shape, log_uniform(random, 0.1, 0.5) / pixel_m, random)
+    )
+    if random.random() < 0.1:
+        # A hollow object rings, and its late echoes fall in its own shadow.
+        delay, first = max(round(random.uniform(0.25, 0.8) / pixel_m), 1), amplitude.copy()
+        for late in range(delay, min(delay * random.integers(2, 6), echo.shape[1]), delay):
+            amplitude[:, late:] += random.uniform(0.15, 0.6) * first[:, :-late] * ~is_lit[:, late:]
+    return np.minimum(amplitude, 1.6 * peak)
+
+
+def _pixels_in(mask: np.ndarray, top: int, left: int) -> np.ndarray:
+    found = np.argwhere(mask)
+    return found[:: len(found) // _MOST_POINTS + 1] + (top + 0.5, left + 0.5)
+
+
+def furnish(
+    strip: Strip, kinds: int, count: int, random: Generator, makers: dict[solids.Maker, float] = solids.SMALL
+) -> None:
+    """In place: that many kinds of relief, and up to `count` objects."""
+    scene, pixel_m, pixels = _Scene(strip, kinds, random), strip.pixel_m, strip.pixels
+    _populate(scene, count, makers)
+    rows, columns = shape = pixels.shape
+    bed, echo = shade(scene.heights_m, scene.is_object, scene.bottom * float32(pixel_m), pixel_m)
+    fill = np.full(shape, log_uniform(random, 0.08, 0.55), float32)
+    amplitude = np.zeros(shape, float32)
+    for laid in scene.laid:
+        window = _window_of(laid.patch, shape, 3)
+        light = _light(laid, echo[window], fill[window], pixel_m, random) * scene.dullness[window]
+        lead = 0
+        if makers is solids.SMALL and random.random() < (
+            _FLOATING_AT_NADIR if laid.is_at_nadir else _FLOATING_SHARE
+        ):
+            # Off the seabed, an object echoes before its shadow begins, and at nadir before the seabed does.
+            lead = min(round(random.uniform(0.3, 1.5) / pixel_m), window[1].start // 2)
+        amplitude[window[0], window[1].start - lead : window[1].stop - lead] += light
+        lit = _pixels_in(light > 0.4 * light.max(initial=0), window[0].start, window[1].start - lead)
+        is_shaded = (bed[window] < 0.3) & (light < 0.2) & np.logical_or.accumulate(echo[window] > 0, axis=1)
+        dark = _pixels_in(is_shaded, window[0].start, window[1].start)
+        strip.patches.append(laid.patch._replace(near=laid.patch.near - lead, lit=lit, dark=dark))
+
+    level = resized(resized(pixels, rows // _SMOOTHING_PIXELS, columns // _SMOOTHING_PIXELS), rows, columns)
+    first = np.minimum(scene.bottom.astype(int) + _SMOOTHING_PIXELS, columns - 1)
+    lit_level = np.where(np.arange(columns) < first[:, None], level[np.arange(rows), first][:, None], level)
+    is_seabed = np.arange(columns) > strip.bottom[:, None]
+    if kinds and random.random() < 0.6:
+        pixels *= np.where(is_seabed, terrain.sediment(shape, pixel_m, random), float32(1))
+    # A pit collects sediment of its own, which hides the texture of the seabed round it.
+    speckle = np.exp(random.uniform(0.08, 0.4) / strip.grain**0.5 * noise(shape, 1.3 * strip.grain, random))
+    if scene.scoured.any():
+        pixels += scene.scoured * (level * speckle * random.uniform(0.8, 1.8) - pixels)
+    bed = np.minimum(bed, 12) ** float32(random.uniform(0.6, 1.1))
+    blur = (
+        int(random.random() < 0.5 or strip.grain > 2) + (random.random() < 0.12),
+        int(random.random() < 0.25 or strip.grain > 2),
+    )
+    bed, amplitude = (box_mean(part.astype(float32), *blur) for part in (bed, amplitude))
+    fill *= fill
+    glow = fill * level**2 * np.maximum(1 - bed, 0) + (amplitude * lit_level) ** 2
+    strip.pixels = np.sqrt(pixels**2 * np.maximum(bed, 0) + glow * speckle**2).astype(float32)

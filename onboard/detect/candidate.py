@@ -1,0 +1,50 @@
+"""A candidate: one record of named features, for objects small and large."""
+
+import numpy as np
+
+# Each is 0 where it was not measured.
+STAGE_FEATURES = (
+    "highlight",  # neutrosophic T
+    "indeterminacy",  # neutrosophic I, over the highlight
+    "glow",  # mean brightness over 0.7 m
+    "shadow",
+    "shadow_length",
+    "pair",  # the lesser of highlight and shadow
+    "dark_before",  # a hollow is dark before it is bright
+    "sparsity",  # of its patch, among the seabed's
+    "diffusion_distance",
+    "fractal",
+    "bright_line",  # how far each carries on beyond the candidate
+    "dark_line",
+    "breadth",  # of highlight and shadow, along track
+    "crowd",
+    "roughness",
+    "blank",
+    "nadir",
+    "nadir_shadow",
+    "water",
+)
+PROPOSER_FEATURES = ("proposal", "rarity")
+LARGE_FEATURES = (
+    "brightness",
+    "deep_shadow",
+    "largest_part",
+    "wholeness",  # that part's share of it
+    "lit",  # the share of its rows with a highlight
+    "paired",  # and with a shadow behind that
+    "surroundings",  # how odd the seabed before it was
+)
+FEATURES = (*STAGE_FEATURES, *PROPOSER_FEATURES, "verdict", *LARGE_FEATURES)
+
+# How far a candidate was examined, and so which features it has.
+STAGES, PROPOSED, VERIFIED, LARGE = range(4)
+DEPTHS = {
+    "stages": STAGE_FEATURES,
+    "proposed": (*STAGE_FEATURES, *PROPOSER_FEATURES),
+    "verified": (*STAGE_FEATURES, *PROPOSER_FEATURES, "verdict"),
+    "large": LARGE_FEATURES,
+}
+# A small candidate's place is a cell of its tile's 24 cm grid.
+CANDIDATE = np.dtype(
+    [(name, np.float32) for name in (*FEATURES, "depth", "row", "column", "shadow_end", "saliency")]
+)

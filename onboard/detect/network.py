@@ -1,0 +1,129 @@
+"""Runs a stack of convolutions that a weights file describes."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy import float32
+
+from onboard.compiled.images import copy
+from onboard.compiled.jit import kernel
+from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, multiply_windows
+
+SQUEEZE_SIGMAS = 8.0  # a network sees contrast squeezed into -1 to 1, and this much reaches one half
+
+
+class Layer(Struct, frozen=True, forbid_unknown_fields=True):
+    """One convolution. All but a network's last end in a ReLU."""
+
+    rows: Annotated[int, Meta(ge=1, le=16)]
+    columns: Annotated[int, Meta(ge=1, le=16)]
+    outputs: Annotated[int, Meta(ge=1, le=256)]
+    stride: Annotated[int, Meta(ge=1, le=4)] = 1
+    padding: Annotated[int, Meta(ge=0, le=8)] = 0
+    dilation: Annotated[int, Meta(ge=1, le=8)] = 1
+
+    def shape_after(self, rows: int, columns: int) -> tuple[int, int]:
+        """The size of this layer's output."""
+        reach = 2 * self.padding - 1
+        return (
+            (rows + reach - (self.rows - 1) * self.dilation) // self.stride + 1,
+            (columns + reach - (self.columns - 1) * self.dilation) // self.stride + 1,
+        )
+
+
+@kernel
+def convolve(
+    padded: np.ndarray, weights: np.ndarray, layer: np.ndarray, border: int, floor: float
+) -> np.ndarray:
+    """max(weights * padded + bias, floor) on rows, columns and channels, inside a `border` of zeros.
+
+    `layer` holds a `Layer`'s fields. `weights` has a row for each input, then one of biases.
+    """
+    height, width, channels = padded.shape
+    kernel_rows, kernel_columns, outputs, stride, dilation = layer[0], layer[1], layer[2], layer[3], layer[5]
+    rows = (height - (kernel_rows - 1) * dilation - 1) // stride + 1
+    columns = (width - (kernel_columns - 1) * dilation - 1) // stride + 1
+    starts = np.zeros(-(-rows * columns // TILE_ROWS) * TILE_ROWS, np.intp)
+    for row in range(rows):
+        for column in range(columns):
+            starts[row * columns + column] = (row * width + column) * stride * channels
+    offsets = np.empty(len(weights) - 1, np.intp)
+    for down in range(kernel_rows):
+        for right in range(kernel_columns):
+            first = (down * kernel_columns + right) * channels
+            for channel in range(channels):
+                offsets[first + channel] = (down * width + right) * dilation * channels + channel
+    sums, biases = np.empty((len(starts), outputs), float32), np.empty((columns, outputs), float32)
+    multiply_windows(padded, starts, offsets, weights[:-1], sums)
+    for column in range(columns):
+        copy(weights[-1], biases[column])
+    out = np.zeros((rows + 2 * border, columns + 2 * border, outputs), float32)
+    sources, targets, bias = sums.reshape(-1), out.reshape(rows + 2 * border, -1), biases.reshape(-1)
+    for row in range(rows):
+        source, target = sources[row * len(bias) :], targets[row + border, border * outputs :]
+        for index in range(len(bias)):
+            target[index] = max(source[index] + bias[index], float32(floor))
+    return out
+
+
+@kernel
+def run_layers(
+    standard: np.ndarray, layers: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The last layer's first channel, and that layer's input."""
+    rows, columns = standard.shape
+    border = layers[0, 4]
+    features = np.zeros((rows + 2 * border, columns + 2 * border, 1), float32)
+    for row in range(rows):
+        source, target = standard[row], features.reshape(rows + 2 * border, -1)[row + border, border:]
+        for column in range(columns):
+            target[column] = source[column] / (abs(source[column]) + float32(SQUEEZE_SIGMAS))
+    before, first = features, 0
+    for index in range(len(layers)):
+        layer, is_last = layers[index], index == len(layers) - 1
+        size = (layer[0] * layer[1] * features.shape[2] + 1) * layer[2]
+        matrix, before = weights[first : first + size].reshape(-1, layer[2]), features
+        border, first = 0 if is_last else layers[index + 1, 4], first + size
+        features = convolve(before, matrix, layer, border, -1e30 if is_last else 0.0)
+    logits = np.empty(features.shape[:2], float32)
+    for row in range(len(logits)):
+        for column in range(logits.shape[1]):
+            logits[row, column] = features[row, column, 0]
+    return logits, before
+
+
+class Network:
+    """Each matrix has a row for each input, in order of row, column and channel, then one of biases."""
+
+    def __init__(self, layers: Sequence[Layer], matrices: Sequence[np.ndarray]) -> None:
+        self.layers, self.matrices = tuple(layers), tuple(matrices)
+        table, parts, inputs, padded_inputs = [], [], 1, 1
+        for number, (layer, matrix) in enumerate(zip(layers, matrices, strict=True)):
+            area = layer.rows * layer.columns
+            if matrix.shape != (area * inputs + 1, layer.outputs) or not np.isfinite(matrix).all():
+                raise ValueError(f"layer {number} is damaged")
+            # Products are made in whole vectors, so channels are filled up with zeros.
+            outputs = -(-layer.outputs // TILE_COLUMNS) * TILE_COLUMNS
+            padded = np.zeros((area * padded_inputs + 1, outputs), float32)
+            padded[:-1].reshape(area, padded_inputs, outputs)[:, :inputs, : layer.outputs] = matrix[
+                :-1
+            ].reshape(area, inputs, -1)
+            padded[-1, : layer.outputs] = matrix[-1]
+            parts.append(padded.ravel())
+            table.append((layer.rows, layer.columns, outputs, layer.stride, layer.padding, layer.dilation))
+            inputs, padded_inputs = layer.outputs, outputs
+        self._table, self._weights = np.array(table, np.intp), np.concatenate(parts)
+
+    def shape_after(self, rows: int, columns: int) -> tuple[int, int]:
+        """The size of the output; (0, 0) if the input is too small."""
+        for layer in self.layers:
+            rows, columns = layer.shape_after(rows, columns)
+            if min(rows, columns) < 1:
+                return 0, 0
+        return rows, columns
+
+    def run(self, standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A logit for each output cell, and the features that gave it."""
+        return run_layers(standard, self._table, self._weights)

@@ -1,0 +1,127 @@
+"""Large candidates: sizeable joined patches of the coarse level's odd cells."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import box_mean
+from onboard.compiled.jit import helper, kernel
+from onboard.detect.candidate import CANDIDATE, LARGE
+from onboard.detect.morphology import grow
+from onboard.detect.pyramid import BRIGHT, DEEP_SHADOW, ODD_SIGMAS, ORDINARY, CoarseLevel
+
+# In cells of 48 cm. What is smaller than this fits the fine level.
+_SHORTEST, _FEWEST = 9, 18
+_JOINING_RADII = (6, 3)  # along track, and in range
+_SURROUNDINGS = 64
+
+
+@dataclass(slots=True)
+class Region:
+    """Rows `top` to `bottom` of the coarse level's history."""
+
+    candidate: np.ndarray
+    top: int
+    bottom: int
+    mask: np.ndarray  # on the whole history
+
+
+@helper
+def _flood(kinds: np.ndarray, start: int, is_seen: np.ndarray, cells: np.ndarray) -> tuple[int, bool]:
+    """List the odd cells that touch this one. Returns their count, and whether they make something large."""
+    rows, columns = kinds.shape
+    cells[0], done, count = start, 0, 1
+    is_seen[start // columns, start % columns] = True
+    top, bottom, left, right = rows, 0, columns, 0
+    while done < count:
+        row, column, done = cells[done] // columns, cells[done] % columns, done + 1
+        top, bottom = min(top, row), max(bottom, row + 1)
+        if kinds[row, column] == BRIGHT:
+            left, right = min(left, column), max(right, column + 1)
+        for near_row in range(max(row - 1, 0), min(row + 2, rows)):
+            for near_column in range(max(column - 1, 0), min(column + 2, columns)):
+                if kinds[near_row, near_column] != ORDINARY and not is_seen[near_row, near_column]:
+                    is_seen[near_row, near_column] = True
+                    cells[count], count = near_row * columns + near_column, count + 1
+    return count, count >= _FEWEST and max(bottom - top, right - left) >= _SHORTEST
+
+
+@kernel
+def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
+    """In each cell of a large joined part, its size. Empty, unless such a part reaches `first_row` or beyond."""
+    rows, columns = kinds.shape
+    is_seen, cells = np.zeros(kinds.shape, np.bool_), np.empty(kinds.size, np.int32)
+    parts = np.empty((0, columns), float32)
+    for row in range(rows - 1, -1, -1):
+        if row < first_row and len(parts) == 0:
+            break
+        for column in range(columns):
+            if kinds[row, column] != ORDINARY and not is_seen[row, column]:
+                count, is_large = _flood(kinds, row * columns + column, is_seen, cells)
+                if is_large and len(parts) == 0:
+                    parts = np.zeros(kinds.shape, float32)
+                for index in range(count * is_large):
+                    parts[cells[index] // columns, cells[index] % columns] = count
+    return parts
+
+
+@kernel
+def describe(
+    parts: np.ndarray, kinds: np.ndarray, standard: np.ndarray, rows: tuple[int, int], out: np.ndarray
+) -> None:
+    """Fill in the features of the region in which `parts` is not 0."""
+    brightness, deep, cells, lit, paired, largest = 0.0, 0, 0, 0, 0, 0.0
+    left, right = parts.shape[1], 0
+    for row in range(rows[0], rows[1]):
+        is_lit = is_paired = False
+        for column in range(parts.shape[1]):
+            if parts[row, column]:
+                left, right, largest = (
+                    min(left, column),
+                    max(right, column + 1),
+                    max(largest, parts[row, column]),
+                )
+                cells, deep = cells + 1, deep + (kinds[row, column] == DEEP_SHADOW)
+                if kinds[row, column] == BRIGHT:
+                    is_lit, brightness = (
+                        True,
+                        brightness + (min(standard[row, column], 15.0) - ODD_SIGMAS) ** 2,
+                    )
+                elif standard[row, column] < 0:
+                    is_paired = is_lit
+        lit, paired = lit + is_lit, paired + is_paired
+    odd, around = 1, 100
+    # Debris lies beside a wreck, so its surroundings are judged by the seabed that came before.
+    for row in range(max(rows[0] - _SURROUNDINGS, 0), max(rows[0] - _JOINING_RADII[0], 0)):
+        for column in range(left, right):
+            if standard[row, column] != 0:
+                odd, around = odd + (kinds[row, column] != ORDINARY), around + 1
+    length, candidate = rows[1] - rows[0], out[0]
+    candidate["depth"] = LARGE
+    candidate["brightness"], candidate["deep_shadow"] = math.log1p(brightness), math.log1p(deep)
+    candidate["largest_part"], candidate["wholeness"] = math.log(largest), largest / cells
+    candidate["lit"], candidate["paired"] = lit / length, paired / length
+    candidate["surroundings"] = math.log(odd / around + 0.01)
+
+
+def find_regions(coarse: CoarseLevel) -> list[Region]:
+    """Those that reach into the newest rows, each with all its history. Parts close together are one region."""
+    kinds, recent = coarse.kinds[: coarse.rows], max(coarse.fresh - 1, 0)
+    parts = large_parts(kinds, recent)
+    if not len(parts):
+        return []
+    is_part, is_near = parts > 0, box_mean(parts, *_JOINING_RADII) > 0.05
+    seeds, regions = is_part[recent:].copy(), []
+    while seeds.any():
+        row, column = divmod(int(seeds.argmax()), seeds.shape[1])
+        mask = np.zeros(kinds.shape, bool)
+        grow(is_near, recent + row, column, 1, mask)
+        mask &= is_part
+        seeds[mask[recent:]] = False
+        rows = np.flatnonzero(mask.any(axis=1))
+        region = Region(np.zeros(1, CANDIDATE), int(rows[0]), int(rows[-1]) + 1, mask)
+        describe(parts * mask, kinds, coarse.standard, (region.top, region.bottom), region.candidate)
+        regions.append(region)
+    return regions

@@ -1,0 +1,63 @@
+"""Turns a candidate's features into its score. Every number in it comes from `sidewatch train`."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from onboard.compiled.jit import kernel
+from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES
+
+# Scores spread over 0 to 1 more usefully than probabilities would.
+_LOGIT_SCALE = 2.0
+_DEPTH_COLUMN = len(FEATURES)
+
+
+class Terms(Struct, frozen=True, forbid_unknown_fields=True):
+    """A logistic model: the weight of each feature, by name."""
+
+    bias: float
+    weights: dict[str, float]
+
+
+class Floors(Struct, frozen=True, forbid_unknown_fields=True):
+    """Below these, next to no object in training was lost by looking no further."""
+
+    saliency: float
+    proposal: float
+    verifying: float
+
+
+def score_of(logit: float) -> float:
+    """From 0 to 1. Logit 0 is the default threshold, 0.5."""
+    return 0.5 + 0.5 * math.tanh(logit / _LOGIT_SCALE / 2)
+
+
+@kernel
+def weigh(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Logit = bias + weights . features, with the row of weights for each record's depth."""
+    logits = np.empty(len(records), np.float32)
+    for index in range(len(records)):
+        own = weights[int(records[index, _DEPTH_COLUMN])]
+        logits[index] = own[_DEPTH_COLUMN]
+        for feature in range(_DEPTH_COLUMN):
+            logits[index] += own[feature] * records[index, feature]
+    return logits
+
+
+class Scorer:
+    """One model for each depth of examination, all on one scale."""
+
+    def __init__(self, terms: dict[str, Terms], floors: Floors) -> None:
+        if missing := DEPTHS.keys() - terms.keys():
+            raise ValueError(f"the scorer lacks {min(missing)!r}")
+        self.terms, self.floors = terms, floors
+        self._weights = np.zeros((len(DEPTHS), len(FEATURES) + 1), np.float32)
+        for row, (depth, names) in zip(self._weights, DEPTHS.items(), strict=True):
+            if unknown := terms[depth].weights.keys() - set(names):
+                raise ValueError(f"the scorer has an unknown feature, {min(unknown)!r}")
+            row[:] = [*(terms[depth].weights.get(name, 0.0) for name in FEATURES), terms[depth].bias]
+
+    def logits(self, candidates: np.ndarray) -> np.ndarray:
+        """One for each candidate."""
+        return weigh(candidates.view(np.float32).reshape(-1, CANDIDATE.itemsize // 4), self._weights)

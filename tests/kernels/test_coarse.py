@@ -1,0 +1,104 @@
+"""The coarse level, its regions, and the compiled ray caster."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from drivers.simulator.raycast import bin_by_range, cast
+from onboard.desk.learning.render import cast_rows
+from onboard.detect import large, pyramid, regions, texture
+from onboard.detect.candidate import CANDIDATE
+from tests.kernels import naive
+from tests.kernels.naive import noise
+
+IMAGE, OTHER = noise(40, 64), noise(40, 64, seed=1)
+NO_WATER, ALL_VALID = np.zeros(40, np.float32), np.ones(40, bool)
+
+
+def test_coarse_cells():
+    contrast, _, bottom, _ = pyramid.coarsen(IMAGE, OTHER, OTHER[:, 0].copy(), ALL_VALID, 2)
+    assert_allclose(contrast, IMAGE[2:38].reshape(9, 4, 16, 4).mean(axis=(1, 3)), atol=1e-5)
+    assert_allclose(bottom, OTHER[4:38:4, 0] / 4)
+    contrast, sigmas = IMAGE * np.linspace(0.05, 0.4, 64, dtype=np.float32), np.full(8, 0.2, np.float32)
+    standard, seen = pyramid.in_remembered_sigmas(contrast, sigmas), texture.roughness(contrast, contrast)[0]
+    assert_allclose(standard, contrast / seen.clip(0.15, 0.208).repeat(8), rtol=1e-5)
+    is_odd = (np.abs(standard) > 3.2) & (np.abs(contrast) > 0.22)
+    assert_array_equal(
+        pyramid.odd_cells(standard, contrast, NO_WATER + 50),
+        is_odd * (1 + ((IMAGE > 0) & (np.arange(64) > 55))),
+    )
+
+
+def test_an_odd_cell_stays_so_only_if_the_landmarks_do_not_explain_it():
+    standard, landmarks = (
+        IMAGE * np.where(np.arange(64) > 50, np.float32(2), np.float32(1)),
+        np.empty((16, 18), np.float32),
+    )
+    kinds = (np.abs(standard) > 2).astype(np.uint8)
+    cells = np.argwhere(kinds)
+    pyramid.clear_explained(standard, landmarks, (0, 16, 0), kinds)
+    width = np.median(np.median(naive.squared_distances(landmarks, landmarks), axis=0))
+    patches = np.array([naive.patch(standard, *cell) for cell in cells])
+    is_sparse = -np.log(np.exp(-naive.squared_distances(patches, landmarks) / width).mean(axis=1)) > 2
+    assert_array_equal(np.argwhere(kinds), cells[is_sparse])
+    assert 0 < is_sparse.sum() < len(cells)
+
+
+def test_a_rows_gain_is_found_whether_most_of_it_is_shaded_or_lit():
+    expected = np.zeros_like(IMAGE)
+    expected[10:20, 20:], expected[30, 24:] = -2, 1
+    level = expected + OTHER[0] + 0.1 * IMAGE[:, :1]
+    assert_allclose(pyramid.residuals_of(level, OTHER[0].copy()), expected, atol=1e-5)
+
+
+def test_a_hull_is_marked_hardly_remembered_and_claims_its_deck_but_a_smooth_change_is_not():
+    level, kinds, memory = (
+        np.zeros_like(IMAGE),
+        np.zeros(IMAGE.shape, np.uint8),
+        np.float32([[0], [0.1]]).repeat(64, 1),
+    )
+    level[:, 30:45], level[:, 26:30] = -2, 0.7
+    level[:, 48:] = -0.6 * np.sin(np.linspace(0, np.pi, 16))
+    pyramid.mark_lasting(level, NO_WATER, ALL_VALID, memory, np.zeros_like(IMAGE), kinds)
+    assert_array_equal(kinds, (level == -2) * pyramid.DEEP_SHADOW + (level > 0.5) * pyramid.BRIGHT)
+    assert np.abs(memory[0, 26:45]).max() < 0.04
+    is_bright = np.zeros(IMAGE.shape, bool)
+    large.add_decks(np.exp(level), kinds, level == -2, is_bright)
+    assert_array_equal(is_bright, level > 0.5)
+
+
+def test_large_parts_and_their_features():
+    kinds = ((IMAGE > 0.45) * np.where(OTHER > 0, pyramid.BRIGHT, pyramid.DEEP_SHADOW)).astype(np.uint8)
+    expected = np.zeros(IMAGE.shape)
+    for cell in np.argwhere(kinds):
+        if not expected[tuple(cell)]:
+            part = naive.connected(kinds > 0, *cell, 1)
+            lit_columns = np.nonzero(part & (kinds == pyramid.BRIGHT))[1]
+            extent = 1 + max(np.ptp(np.nonzero(part)[0]), np.ptp(lit_columns) if len(lit_columns) else 0)
+            expected[part] = part.sum() if part.sum() >= 18 and extent >= 9 else -1
+    parts, candidate = regions.large_parts(kinds, 0), np.zeros(1, CANDIDATE)
+    assert_array_equal(parts, expected.clip(0))
+    assert not len(regions.large_parts(kinds * (np.arange(40) < 30)[:, None].astype(np.uint8), 30))
+
+    regions.describe(parts, kinds, 9 * OTHER, (0, 40), candidate)
+    is_bright = (parts > 0) & (OTHER > 0)
+    features = {
+        "brightness": math.log1p(((np.minimum(9 * OTHER[is_bright], 15) - 3.2) ** 2).sum()),
+        "deep_shadow": math.log1p(np.sum((parts > 0) & (OTHER < 0))),
+        "wholeness": parts.max() / np.count_nonzero(parts),
+        "lit": is_bright.any(axis=1).mean(),
+    }
+    assert {name: candidate[name][0] for name in features} == pytest.approx(features, rel=1e-4)
+
+
+def test_the_compiled_ray_caster_is_the_simulators():
+    ground_m = 0.06 * np.arange(400)
+    heights_m = np.float32([0.4 * np.exp(-((ground_m - 12) ** 2) / 0.2) + 0.02 * np.sin(5 * ground_m)])
+    bed, echo = cast_rows(heights_m, heights_m > 0.1, np.float32([4]), 0.06)
+    slant_m, energy = cast(ground_m, 4 - heights_m)
+    for ours, is_part in ((bed, heights_m <= 0.1), (echo, heights_m > 0.1)):
+        theirs = bin_by_range(slant_m, energy * is_part / 0.06, 0.06, 400)
+        assert_allclose(ours.cumsum()[85:390], theirs.cumsum()[85:390], atol=0.75)
+    assert not (bed + echo)[0, 215:230].any()
