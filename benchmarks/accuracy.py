@@ -20,7 +20,7 @@ from onboard.desk.learning.training import Plan, teachers_of, train, train_score
 from onboard.detect.effort import FULL_EFFORT
 from onboard.detect.search import Method
 from onboard.detect.weights import load_weights, save_weights
-from onboard.settings import Settings
+from onboard.schema.settings import Settings
 
 TESTED_ON = ("2010", "2018")  # in the published protocol
 SEEDS = (0, 1, 2)
@@ -212,7 +212,7 @@ def surveys(folds, _):
         for is_first in part
     ]
     print(
-        f"But for 2018, an object ranks first in {100 * np.mean(firsts):.1f}% of {len(firsts)} crops of {CROP_M:g} m."
+        f"But for 2018, an object is first in {np.mean(firsts):.1%} of {len(firsts)} crops of {CROP_M:g} m."
     )
 
 

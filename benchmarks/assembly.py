@@ -7,9 +7,9 @@ import numba
 
 from benchmarks.timing import show
 from onboard.compiled import images
+from onboard.core.warm_up import warm_up
 from onboard.detect import diffusion, maps, network, nonlocal_means, shadow
 from onboard.swath import amplitude, gain, resample
-from onboard.warm_up import warm_up
 
 # Each with the kernels that it calls.
 HOT = (

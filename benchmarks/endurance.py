@@ -16,11 +16,11 @@ from benchmarks.inputs import endless_line, joined_frames
 from benchmarks.tiles import tile_times_s
 from benchmarks.timing import memory_mb, show
 from onboard import Coverage
-from onboard.budget import Governor
-from onboard.config import config_of
+from onboard.core.budget import Governor
+from onboard.core.warm_up import warm_up
 from onboard.detect.effort import FULL_EFFORT
+from onboard.schema.config import config_of
 from onboard.vehicle.service import Service
-from onboard.warm_up import warm_up
 from tests.support import free_endpoint
 from tests.vehicle.rig import Rig
 

@@ -13,9 +13,9 @@ from benchmarks.timing import run_here, show, side_by_side
 from drivers.reading import Notes, ReadOptions
 from onboard import Detector
 from onboard.bus.publisher import Publisher
-from onboard.config import PublishConfig
 from onboard.desk import exports
 from onboard.desk.tracks import Log, records_of
+from onboard.schema.config import PublishConfig
 from tests.formats import writers
 from tests.support import free_endpoint
 

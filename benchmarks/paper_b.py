@@ -15,11 +15,11 @@ from drivers.simulator.survey import survey_with_objects
 from drivers.sonar.picture import pings_of
 from onboard import Settings, methods
 from onboard.compiled.scalars import random_state
-from onboard.controls import SetEffort
+from onboard.core.spotter import Sighting, Spotter, method_of
 from onboard.desk.learning.frames import pixels_of
 from onboard.detect import segmentation
 from onboard.detect.effort import FULL_EFFORT
-from onboard.spotter import Sighting, Spotter, method_of
+from onboard.schema.controls import SetEffort
 
 
 def quality(reference, image):

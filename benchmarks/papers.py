@@ -4,7 +4,7 @@ import argparse
 import time
 
 from benchmarks import optimisers, paper_a, paper_b
-from onboard.warm_up import warm_up
+from onboard.core.warm_up import warm_up
 
 
 def main():

@@ -13,7 +13,7 @@ def main():
     keep_to_one_core()
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     from benchmarks import assembly, interfaces, live, peers, scaling, tiles
-    from onboard.warm_up import warm_up
+    from onboard.core.warm_up import warm_up
 
     parts = (peers.peers, tiles.stages, tiles.tiles, live.live, scaling.start_up, scaling.samples)
     parts += (scaling.lengths, interfaces.readers, interfaces.outputs, assembly.assembly)

@@ -11,9 +11,9 @@ from benchmarks.inputs import joined_frames, real_data, write_xtf
 from benchmarks.timing import run_here, show, side_by_side
 from drivers.records import in_arrival_order
 from onboard import Detector, read_log
-from onboard.budget import Governor
-from onboard.controls import SetEffort
+from onboard.core.budget import Governor
 from onboard.detect.effort import FULL_EFFORT
+from onboard.schema.controls import SetEffort
 
 LOGS = ("scotsman-iver2.xtf", "Demowreck.xtf", "barbados-iver2.logdoc", "humminbird/test.DAT")
 # A sample belongs to the innermost of these files that is on the stack.

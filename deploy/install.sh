@@ -22,7 +22,15 @@ while [ $# -gt 0 ]; do
 done
 
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "run this with sudo"
-[ "$(getconf LONG_BIT)" = 64 ] || fail "numba needs a 64-bit operating system"
+[ "$(getconf LONG_BIT)" = 64 ] ||
+    fail "this system is 32-bit, and numba needs 64. Flash a 64-bit image of Raspberry Pi OS or BlueOS, or run sidewatch on a second board"
+# The unit's ProtectHome hides these folders from the service, and a virtual environment only links to its Python.
+interpreter="$(realpath "$("$python" -c 'import sys; print(sys._base_executable)')")" ||
+    fail "$python does not run; name another with PYTHON=/path/to/python"
+case "$interpreter" in
+    "$root"/home/* | "$root"/root/* | "$root"/run/user/*)
+        fail "$interpreter is under a home folder, which the service cannot see. Use the system's: sudo PYTHON=/usr/bin/python3 deploy/install.sh" ;;
+esac
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
     fail "Python 3.11 or later is needed; name one with PYTHON=/path/to/python"
 "$python" -c 'import ensurepip' 2>/dev/null || fail "run: apt install python3-venv"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import inspect
 
-from onboard.config import allowed_values, declared_keys
+from onboard.schema.config import allowed_values, declared_keys
 
 PAGE = Path(__file__).with_name("configuration.md")
 HEADING = "## Keys\n"

@@ -1,20 +1,65 @@
 """What the vehicle service needs of a live device."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
 
 from drivers.links import Address, Link, open_link
 from drivers.reading import Notes
-from drivers.records import Ping, Pose
+from drivers.records import InputError, Ping, Pose
 
 
 @dataclass(frozen=True)
 class SonarSetup:
+    """What a sonar is told to do."""
+
     range_m: float
     samples: int | None = None
     frequency: Literal["high", "low"] = "high"
     gain: int | None = None
     sound_speed_m_s: float = 1500.0
+    is_listen_only: bool = False
+    addresses: dict[str, str] = field(default_factory=dict)  # by their keys in the [sonar] table
+
+    def address(self, key: str, *schemes: str) -> Address:
+        """Raises InputError if that key is missing, or is not of one of these schemes."""
+        return address_of(f"sonar.{key}", self.addresses.get(key), schemes)
+
+    def check(self, *keys: str, states_range: bool = False) -> None:
+        """Refuse addresses under any other key, and a missing range unless the pings state it."""
+        if others := sorted(self.addresses.keys() - set(keys)):
+            raise InputError(
+                f"sonar.{others[0]} is not for this driver, which takes sonar.{' and sonar.'.join(keys)}"
+            )
+        if not self.range_m and not states_range:
+            raise InputError(
+                "sonar.range_m is missing; set it to the slant range of one side in metres, such as 30"
+            )
+
+
+class Connection(NamedTuple):
+    """One link of a sonar. A driver's `connections(setup)` lists them."""
+
+    name: str
+    address: str
+    make_device: Callable[[Notes], "Device"]
+
+
+def address_of(key: str, text: str | None, schemes: tuple[str, ...]) -> Address:
+    """Raises an InputError that names the key and the right form."""
+    forms = " or ".join(
+        "serial:///dev/NAME?baud=RATE" if scheme == "serial" else f"{scheme}://HOST:PORT"
+        for scheme in schemes
+    )
+    if text is None:
+        raise InputError(f"{key} is missing; set it to the device's address, as {forms}")
+    try:
+        address = Address.parse(text)
+    except InputError:
+        address = None
+    if address is None or address.scheme not in schemes:
+        raise InputError(f"{key} must be written as {forms}, not {text!r}")
+    return address
 
 
 class Device:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
+from drivers.compressed import GZIP_MARK, unzipped
 from drivers.reading import Notes, ReadOptions
 
 READ_BYTES = 1 << 21
@@ -101,11 +103,27 @@ class Framer:
         return True
 
 
+def _unzipped_pieces(file: BinaryIO, options: ReadOptions, notes: Notes) -> Iterator[tuple[bytes, bool]]:
+    """There is no seeking to the end, so a skim unzips everything and passes on only both ends."""
+    passed, tail = 0, b""
+    for piece in unzipped(file, notes, READ_BYTES):
+        if options.skim and passed >= SKIM_BYTES:
+            tail = (tail + piece)[-SKIM_BYTES:]
+        else:
+            passed += len(piece)
+            yield piece, False
+    yield b"", len(tail) == SKIM_BYTES
+    yield tail, True
+
+
 def file_pieces(
     path: Path, options: ReadOptions, notes: Notes, start: int = 0
 ) -> Iterator[tuple[bytes, bool]]:
     """A file's bytes from `start`, each piece with whether it is the last of an unbroken run."""
     with path.open("rb") as file:
+        if file.peek(len(GZIP_MARK)).startswith(GZIP_MARK):
+            yield from _unzipped_pieces(file, options, notes)
+            return
         file.seek(start)
         while piece := file.read(SKIM_BYTES if options.skim else READ_BYTES):
             notes.bytes_read += len(piece)

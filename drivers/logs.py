@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
+from drivers.clock_steps import without_clock_steps
+from drivers.makes import MAKES, module_named
 from drivers.reading import Notes, ReadOptions
 from drivers.records import InputError, Ping, PingBlock, Record
-from drivers.sonar import deepvision, humminbird, imagenex, jsf, picture, starfish, svlog, xtf
 
 HEAD_BYTES = 1 << 16
 
 
 class LogFormat(Protocol):
+    """What a format's module offers."""
+
     @property
     def recognises(self) -> Callable[[bytes], bool]: ...
     @property
@@ -19,18 +22,12 @@ class LogFormat(Protocol):
 
 
 FORMATS: Mapping[str, LogFormat] = {
-    "XTF": xtf,
-    "JSF": jsf,
-    "svlog": svlog,
-    "872": imagenex,
-    "logdoc": starfish,
-    "Humminbird": humminbird,
-    "dvs": deepvision,
-    "picture": picture,
+    make.log_format: module_named(make.log_module) for make in MAKES if make.log_format
 }
 
 
 def read_head(path: Path) -> bytes:
+    """The start of a file, which is enough to tell its format."""
     try:
         with path.open("rb") as file:
             return file.read(HEAD_BYTES)
@@ -39,6 +36,7 @@ def read_head(path: Path) -> bytes:
 
 
 def format_of(head: bytes) -> str | None:
+    """The format's name, or None if this is no log."""
     return next((name for name, kind in FORMATS.items() if kind.recognises(head)), None)
 
 
@@ -54,9 +52,9 @@ def read_log(
     if name is None:
         raise InputError(f"{path}: not a sonar log in a known format ({', '.join(FORMATS)})")
     notes.format = name
-    has_pings = False
+    options, has_pings = options or ReadOptions(), False
     try:
-        for record in FORMATS[name].read(path, options or ReadOptions(), notes):
+        for record in without_clock_steps(FORMATS[name].read(path, options, notes), notes):
             if isinstance(record, Ping | PingBlock):
                 ping, count = (record, 1) if isinstance(record, Ping) else (record.first, len(record))
                 if fault := ping.fault():

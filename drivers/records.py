@@ -17,6 +17,7 @@ MIN_RANGE_M = 1.0
 MAX_RANGE_M = 2_000.0
 SOUND_SPEED_M_S = 1500.0
 KNOT_M_S = 1852 / 3600
+METRES_A_DEGREE = 111_200.0  # roughly, for speeds and gates; positions go through proper geodesy
 # Earlier times count from a power-up or from the start of a file, not from 1970.
 EARLIEST_UNIX_S = 3e8
 # A clock that steps back by more than this has been reset; less is jitter.
@@ -85,6 +86,14 @@ class Ping:
             return f"a ping must span {MIN_RANGE_M:g} to {MAX_RANGE_M:g} m"
         if not abs(self.time_s) < 1e11:
             return "a ping needs a finite time in seconds"
+        mount = self.mount
+        if (
+            mount is not CENTRED
+            and not abs(mount.forward_m) + abs(mount.starboard_m) + abs(mount.yaw_deg) < 1e4
+        ):
+            return "a ping's mount must be finite offsets"
+        if self.spacing_m is not None and not 0 <= self.spacing_m < 1e3:
+            return "a ping's spacing must be from 0 to 1000 m"
         return None
 
 

@@ -1,13 +1,15 @@
 """Pings and poses as msgpack maps: the ZeroMQ input, and what recordings store."""
 
 import math
-from typing import Literal
+from typing import Literal, TypeVar
 
+import msgpack
 import msgspec
 import numpy as np
 
-from drivers.records import CENTRED, InputError, Law, Mount, Ping, Pose, Side
+from drivers.records import CENTRED, POSE_FIELDS, InputError, Law, Mount, Ping, Pose, Side
 
+Kind = TypeVar("Kind")
 SampleType = Literal["uint8", "uint16", "int16", "uint32", "float32"]
 _SAMPLE_TYPES: dict[str, SampleType] = {
     "u1": "uint8",
@@ -18,7 +20,7 @@ _SAMPLE_TYPES: dict[str, SampleType] = {
 }
 
 
-class WirePing(msgspec.Struct, omit_defaults=True):
+class _WirePing(msgspec.Struct):
     side: Side
     range_m: float
     samples: bytes  # little-endian, nearest first
@@ -31,35 +33,53 @@ class WirePing(msgspec.Struct, omit_defaults=True):
     mount: Mount = CENTRED
 
 
-_ping_decoder = msgspec.msgpack.Decoder(WirePing)
-_map_decoder = msgspec.msgpack.Decoder(dict[str, object])
-encode = msgspec.msgpack.Encoder().encode
-
-
-def encode_ping(ping: Ping) -> bytes:
-    name = _SAMPLE_TYPES.get(ping.samples.dtype.str[1:], "float32")
-    samples = ping.samples.astype(name, copy=False).tobytes()
-    return encode(
-        WirePing(
-            ping.side,
-            ping.range_m,
-            samples,
-            name,
-            ping.time_s,
-            ping.start_m,
-            ping.law,
-            ping.scale,
-            ping.offset,
-            ping.mount,
-        )
+def _plain(value: object) -> object:
+    return (
+        value.item() if isinstance(value, np.generic) else msgspec.to_builtins(value, builtin_types=(bytes,))
     )
 
 
-def decode_ping(data: bytes) -> Ping:
+def encode(value: object) -> bytes:
+    """Records become maps."""
+    return msgpack.packb(value, default=_plain)
+
+
+def decode(data: bytes, kind: type[Kind]) -> Kind:
+    """Raises ValueError if the bytes are not msgpack, or are not of that kind."""
     try:
-        wire = _ping_decoder.decode(data)
+        return msgspec.convert(msgpack.unpackb(data), kind, builtin_types=(bytes,))
+    except (ValueError, TypeError, RecursionError, msgpack.UnpackException, msgspec.MsgspecError) as error:
+        raise ValueError(str(error) or "it is not msgpack") from error
+
+
+def encode_ping(ping: Ping) -> bytes:
+    """Samples of a type that the wire lacks become float32."""
+    name = _SAMPLE_TYPES.get(ping.samples.dtype.str[1:], "float32")
+    fields = {
+        "side": ping.side,
+        "range_m": ping.range_m,
+        "samples": ping.samples.astype(name, copy=False).tobytes(),
+        "dtype": name,
+        "time_s": ping.time_s,
+        "start_m": ping.start_m,
+        "law": ping.law,
+        "scale": ping.scale,
+        "offset": ping.offset,
+    }
+    return encode(fields if ping.mount == CENTRED else fields | {"mount": ping.mount})
+
+
+def encode_pose(pose: Pose) -> bytes:
+    """What is unknown is left out."""
+    return encode({name: value for name in POSE_FIELDS if (value := getattr(pose, name)) is not None})
+
+
+def decode_ping(data: bytes) -> Ping:
+    """Raises InputError. A ping with no time gets NaN."""
+    try:
+        wire = decode(data, _WirePing)
         samples = np.frombuffer(wire.samples, wire.dtype)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"not a ping: {error}") from error
     return Ping(
         wire.side,
@@ -75,7 +95,8 @@ def decode_ping(data: bytes) -> Ping:
 
 
 def decode_pose(data: bytes) -> Pose:
+    """Raises InputError. A pose with no time gets NaN."""
     try:
-        return msgspec.convert({"time_s": math.nan} | _map_decoder.decode(data), Pose)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        return msgspec.convert({"time_s": math.nan} | decode(data, dict), Pose)
+    except (ValueError, msgspec.MsgspecError) as error:
         raise InputError(f"not a pose: {error}") from error

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from drivers.reading import ReadOptions
     from drivers.records import InputError, Ping, Pose
     from onboard.bus.subscriber import Subscriber
-    from onboard.detector import Detector
-    from onboard.messages import Contact, ContactChip, Coverage
-    from onboard.settings import DetectSettings, Settings
+    from onboard.core.detector import Detector
+    from onboard.schema.messages import Contact, ContactChip, Coverage
+    from onboard.schema.settings import DetectSettings, Settings
 
 __all__ = [
     "Contact",
@@ -31,9 +31,9 @@ _HOMES = {
     "drivers.reading": ("ReadOptions",),
     "drivers.records": ("InputError", "Ping", "Pose"),
     "onboard.bus.subscriber": ("Subscriber",),
-    "onboard.detector": ("Detector",),
-    "onboard.messages": ("Contact", "ContactChip", "Coverage"),
-    "onboard.settings": ("DetectSettings", "Settings"),
+    "onboard.core.detector": ("Detector",),
+    "onboard.schema.messages": ("Contact", "ContactChip", "Coverage"),
+    "onboard.schema.settings": ("DetectSettings", "Settings"),
 }
 
 

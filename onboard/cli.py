@@ -4,15 +4,17 @@ import argparse
 import io
 import math
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from onboard.topics import DEFAULT_ENDPOINT
+from drivers.makes import DRIVERS
+from onboard.schema.topics import DEFAULT_ENDPOINT
 
 _EXTRA_OF = {"matplotlib": "desk", "torch": "train"}
-_DRIVERS = ("omniscan450", "edgetech", "imagenex872", "deepvision", "zeromq")
 
 
 def _between(
@@ -131,11 +133,16 @@ def build_parser() -> argparse.ArgumentParser:
     command("doctor", "check this board: kernels, storage, links and speed", "config")
     command("keys", "make CURVE keys, for publishing beyond loopback")("folder", type=Path, metavar="DIR")
 
+    add = command("recover", "copy a recording that a power cut left open, finished for other MCAP tools")
+    add("recording", type=Path, metavar="FILE.mcap")
+    add("out", type=Path, metavar="COPY.mcap")
+    add("--overwrite", action="store_true", help="replace an earlier copy")
+
     add = command("simulate", "write a simulated log with its truth, or play a sonar on a live link")
     add("file", nargs="?", type=Path, metavar="FILE.xtf", help="the log to write (default: simulated.xtf)")
     add(
         "--play",
-        choices=_DRIVERS,
+        choices=DRIVERS,
         help="act as this sonar on loopback or a pseudo-terminal, and print a configuration for it",
     )
     add("--from", dest="log", metavar="LOG", help="play this log instead of a simulated seabed")
@@ -223,6 +230,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale
+    if threading.current_thread() is threading.main_thread():
+        # Leave as after Ctrl-C, taking workers and half-built folders along.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     from drivers.records import InputError
     from onboard.desk.text import printable
 

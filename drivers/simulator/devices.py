@@ -8,6 +8,7 @@ import numpy as np
 import zmq
 
 from drivers.framing import Framer
+from drivers.makes import DRIVERS
 from drivers.reading import Notes
 from drivers.records import SIDES, Ping, PingBlock, Pose
 from drivers.simulator import encoders
@@ -22,7 +23,9 @@ Ports = Callable[[int], int]
 
 
 class SimulatedSonar:
-    driver: ClassVar[str]
+    """A device that `Player` can drive."""
+
+    takes_poses: ClassVar[bool] = False  # if not, navigation needs a link of its own
 
     def __init__(self, ports: Ports) -> None:
         self.outlets: dict[str, Outlet] = {}
@@ -44,6 +47,10 @@ class SimulatedSonar:
         """The keys of the [sonar] table that reach this device."""
         return {key: outlet.address for key, outlet in self.outlets.items()}
 
+    def nearest_range_m(self, range_m: float) -> float:
+        """That this sonar can be set to."""
+        return round(range_m, 1)
+
     def close(self) -> None:
         for outlet in self.outlets.values():
             outlet.close()
@@ -56,8 +63,6 @@ class SimulatedSonar:
 
 
 class SimulatedOmniscan(SimulatedSonar):
-    driver = "omniscan450"
-
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {side: TcpOutlet(ports(10 * index)) for index, side in enumerate(SIDES)}
@@ -66,6 +71,7 @@ class SimulatedOmniscan(SimulatedSonar):
         ] = {}  # range, samples and period of each side that is on
         self._framers = {side: Framer(omniscan.FRAMING, Notes()) for side in self.outlets}
         self._due_s = dict.fromkeys(self.outlets, 0.0)
+        self.sync: dict[str, tuple[int, ...]] = {}  # each side's channel, and the number of devices
 
     @property
     def is_pinging(self) -> bool:
@@ -74,6 +80,8 @@ class SimulatedOmniscan(SimulatedSonar):
     def listen(self) -> None:
         for side, outlet in self.outlets.items():
             for frame in self._framers[side].packets(outlet.receive()):
+                if omniscan.message_of(frame, 0) == omniscan.SET_SYNC_CHANNEL:
+                    self.sync[side] = tuple(frame[omniscan.HEADER.size : -2])
                 if omniscan.message_of(frame, 0) == omniscan.PING_PARAMETERS:
                     _, length_mm, period_ms, *_, samples, is_on = omniscan.PARAMETERS.unpack_from(
                         frame, omniscan.HEADER.size
@@ -84,7 +92,8 @@ class SimulatedOmniscan(SimulatedSonar):
 
     def ping(self, sweep: Sweep, number: int, time_s: float) -> None:
         for ping in sweep.pings:
-            if ping.side in self.settings and time_s >= self._due_s[ping.side]:
+            is_waiting = self.sync.get(ping.side, (0,))[0] and "port" not in self.settings
+            if ping.side in self.settings and not is_waiting and time_s >= self._due_s[ping.side]:
                 range_m, samples, period_s = self.settings[ping.side]
                 # The source sets the pace, unless the host asks for a far slower one.
                 self._due_s[ping.side] = time_s + period_s * (period_s > 0.2)
@@ -96,8 +105,6 @@ class SimulatedOmniscan(SimulatedSonar):
 
 
 class SimulatedEdgeTech(SimulatedSonar):
-    driver = "edgetech"
-
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {"address": TcpOutlet(ports(0)), "data_address": TcpOutlet(ports(1))}
@@ -125,8 +132,6 @@ class SimulatedEdgeTech(SimulatedSonar):
 
 
 class SimulatedImagenex(SimulatedSonar):
-    driver = "imagenex872"
-
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {"address": TcpOutlet(ports(0))}
@@ -154,10 +159,11 @@ class SimulatedImagenex(SimulatedSonar):
     def ping(self, sweep: Sweep, number: int, time_s: float) -> None:
         self._sweep = sweep
 
+    def nearest_range_m(self, range_m: float) -> float:
+        return min(imagenex.PERIODS_MS, key=lambda allowed_m: abs(allowed_m - range_m))
+
 
 class SimulatedDeepVision(SimulatedSonar):
-    driver = "deepvision"
-
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {"address": TerminalOutlet()}
@@ -190,7 +196,7 @@ class SimulatedDeepVision(SimulatedSonar):
 
 
 class SimulatedPublisher(SimulatedSonar):
-    driver = "zeromq"
+    takes_poses = True
 
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
@@ -226,12 +232,5 @@ class SimulatedPublisher(SimulatedSonar):
 
 
 SONARS: dict[str, type[SimulatedSonar]] = {
-    sonar.driver: sonar
-    for sonar in (
-        SimulatedOmniscan,
-        SimulatedEdgeTech,
-        SimulatedImagenex,
-        SimulatedDeepVision,
-        SimulatedPublisher,
-    )
+    name: globals()[str(make.simulator)] for name, make in DRIVERS.items()
 }

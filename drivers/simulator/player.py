@@ -24,14 +24,14 @@ class Player:
         def port(offset: int) -> int:
             return first_port + offset if first_port else 0
 
-        self.sonar = SONARS[driver](port)
-        self.navigation = None if driver == "zeromq" else TcpOutlet(port(_NAVIGATION_PORT_OFFSET))
+        self.driver, self.sonar = driver, SONARS[driver](port)
+        self.navigation = None if self.sonar.takes_poses else TcpOutlet(port(_NAVIGATION_PORT_OFFSET))
         self.stopping = threading.Event()
         self.sweeps_played = 0
 
     def config(self, range_m: float) -> str:
         """The tables that make `sidewatch run` use this player."""
-        keys: dict[str, object] = {"driver": self.sonar.driver, **self.sonar.addresses(), "range_m": range_m}
+        keys: dict[str, object] = {"driver": self.driver, **self.sonar.addresses(), "range_m": range_m}
         lines = ["[sonar]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
         if self.navigation:
             lines += [

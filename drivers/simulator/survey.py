@@ -24,7 +24,7 @@ _SMALL_SHAPES: tuple[Shape, ...] = ("box", "cylinder", "box", "dome")
 
 @dataclass
 class Survey:
-    """One line, straight unless it is given a turn. Scene coordinates are metres east and north of the origin."""
+    """One line, straight or turning. Scene coordinates are metres east and north of the origin."""
 
     scene: Scene = field(default_factory=Scene)
     length_m: float = 200.0

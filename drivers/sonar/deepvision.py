@@ -4,11 +4,12 @@ import math
 import struct
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from drivers.device import Device, SonarSetup
+from drivers.device import Connection, Device, SonarSetup
 from drivers.framing import READ_BYTES, Framer, Framing, byte_sum
 from drivers.links import Address, Link, SerialLink
 from drivers.reading import Notes, ReadOptions
@@ -17,6 +18,7 @@ from drivers.records import (
     MAX_SAMPLES,
     MIN_SAMPLES,
     SIDES,
+    InputError,
     Ping,
     PingBlock,
     Pose,
@@ -178,3 +180,14 @@ class DeepVision(Device):
                     )
                 )
         return pings
+
+
+def connections(setup: SonarSetup) -> list[Connection]:
+    """Raises InputError if this sonar cannot be run so."""
+    setup.check("address")
+    address = setup.address("address", "serial")
+    if address.baud not in (None, *BAUD_CODES):
+        raise InputError(
+            f"sonar.address must have a baud of {', '.join(map(str, BAUD_CODES))} for a DeepVision"
+        )
+    return [Connection("sonar", setup.addresses["address"], partial(DeepVision, address, setup=setup))]

@@ -2,8 +2,9 @@
 
 import struct
 from dataclasses import replace
+from functools import partial
 
-from drivers.device import Device, SonarSetup
+from drivers.device import Connection, Device, SonarSetup
 from drivers.links import Address, Link, open_link
 from drivers.reading import Notes
 from drivers.records import Ping, Pose
@@ -17,6 +18,12 @@ _FALL_BACK_S = 2.5
 
 def command(kind: int, value: int, subsystem: int, channel: int = 0) -> bytes:
     return jsf.HEADER.pack(jsf.MARKER, _PROTOCOL, kind, 0, subsystem, channel, 4) + struct.pack("<I", value)
+
+
+def _silence(subsystem: int) -> bytes:
+    return b"".join(command(OUTPUT, 0, subsystem, channel) for channel in (0, 1)) + command(
+        PINGING, 0, subsystem
+    )
 
 
 class _BothLinks:
@@ -48,7 +55,7 @@ class EdgeTech(Device):
         self._setup = setup
         self._data = data or replace(address, port=address.port + 1)
         self._parser = jsf.JsfParser(setup.frequency == "high", notes, setup.sound_speed_m_s)
-        self._subsystems = [jsf.HIGH_FREQUENCY if setup.frequency == "high" else jsf.LOW_FREQUENCY]
+        self._bands = [jsf.HIGH_FREQUENCY, jsf.LOW_FREQUENCY][:: 1 if setup.frequency == "high" else -1]
         self._is_unanswered = False
         self._started_s: float | None = None
 
@@ -56,9 +63,10 @@ class EdgeTech(Device):
         return open_link(self._data) if is_listen_only else _BothLinks(self.address, self._data)
 
     def start(self, link: Link, is_slow: bool) -> None:
-        subsystem = self._subsystems[-1]
+        subsystem, unused = self._bands
         link.write(
-            command(TRIGGER, _INTERNAL_TRIGGER, subsystem)
+            _silence(unused)
+            + command(TRIGGER, _INTERNAL_TRIGGER, subsystem)
             + b"".join(command(OUTPUT, 1, subsystem, channel) for channel in (0, 1))
             + command(RANGE, round(self._setup.range_m * 1000), subsystem)
             + command(PULSE_CHOICE, _AUTOMATIC_PULSE, subsystem)
@@ -68,18 +76,14 @@ class EdgeTech(Device):
 
     def stop(self, link: Link) -> None:
         self._is_unanswered = False
-        for subsystem in self._subsystems:
-            link.write(
-                b"".join(command(OUTPUT, 0, subsystem, channel) for channel in (0, 1))
-                + command(PINGING, 0, subsystem)
-            )
+        link.write(_silence(self._bands[0]))
 
     def prompt(self, link: Link, now_s: float) -> float:
-        """A single-frequency sonar has only the low subsystem, and says so by silence."""
-        if self._is_unanswered and jsf.LOW_FREQUENCY not in self._subsystems:
+        """A single-frequency sonar says so by silence. Each band is then tried in turn, never both."""
+        if self._is_unanswered:
             self._started_s = self._started_s or now_s
             if now_s - self._started_s > _FALL_BACK_S:
-                self._subsystems.append(jsf.LOW_FREQUENCY)
+                self._bands.reverse()
                 self.start(link, is_slow=False)
         return 1.0
 
@@ -87,3 +91,11 @@ class EdgeTech(Device):
         records = self._parser.parse(data)
         self._is_unanswered &= not any(isinstance(record, Ping) for record in records)
         return records
+
+
+def connections(setup: SonarSetup) -> list[Connection]:
+    """Raises InputError if this sonar cannot be run so."""
+    setup.check("address", "data_address", states_range=setup.is_listen_only)
+    data = setup.address("data_address", "tcp") if "data_address" in setup.addresses else None
+    make = partial(EdgeTech, setup.address("address", "tcp"), setup=setup, data=data)
+    return [Connection("sonar", setup.addresses["address"], make)]

@@ -3,6 +3,7 @@
 import heapq
 import math
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from drivers.framing import Framing, file_packets
 from drivers.reading import Notes, ReadOptions
-from drivers.records import MAX_SAMPLES, InputError, Ping, Pose, Record, Side
+from drivers.records import EARLIEST_UNIX_S, MAX_SAMPLES, InputError, Ping, Pose, Record, Side
 
 MARKER = b"\xc0\xde\xab\x21"
 TIME_MS, EASTING, NORTHING, HEADING, SPEED, DEPTH, SAMPLE_COUNT, _END = (
@@ -27,11 +28,26 @@ EARTH_RADIUS_M, FLATTENING_FACTOR = 6_378_388.0, 1.0067642927
 SAMPLE_M = 0.0188
 _BEAMS: dict[Side, str] = {"port": "b002.son", "starboard": "b003.son"}
 _LONGEST_HEADER = 160
-_SMALLEST_DAT, _LARGEST_DAT = 56, 512
+_SMALLEST_DAT, _LARGEST_DAT, _LARGEST_ONIX_DAT = 48, 512, 4096
+_FIRST_BYTES, _LITTLE_ENDIAN_SIZES, _ONIX_MARK = (0xC1, 0xC3, 0xC4), (96, 100), b"BeamMask="
 
 
 def recognises(head: bytes) -> bool:
-    return _SMALLEST_DAT <= len(head) <= _LARGEST_DAT and head[0] in (0xC1, 0xC3)
+    """Whether this is the whole of a .DAT file."""
+    return (_SMALLEST_DAT <= len(head) <= _LARGEST_DAT and head[0] in _FIRST_BYTES) or (
+        _ONIX_MARK in head and len(head) <= _LARGEST_ONIX_DAT
+    )
+
+
+def _start_s(content: bytes, notes: Notes) -> int:
+    """Unix time, or 0 where the file has none. An Onix keeps its beam mask in that place."""
+    (start_s,) = struct.unpack_from(
+        "<I" if len(content) in _LITTLE_ENDIAN_SIZES else ">I", content.ljust(24), 20
+    )
+    if _ONIX_MARK in content or start_s < EARLIEST_UNIX_S or start_s.to_bytes(4).endswith(bytes(3)):
+        notes.assume("the start time is not stored, so contacts have no time")
+        return 0
+    return int(start_s)
 
 
 class _Headers:
@@ -76,24 +92,24 @@ def _pose(values: dict[int, int], time_s: float) -> Pose:
     return pose
 
 
-def _beam(
-    path: Path, side: Side, start_s: int, options: ReadOptions, notes: Notes
-) -> Iterator[tuple[Ping, dict[int, int]]]:
-    headers, sample_m = _Headers(), None
+def _records(path: Path, options: ReadOptions, notes: Notes) -> Iterator[tuple[dict[int, int], np.ndarray]]:
+    headers = _Headers()
     for packet in file_packets(path, Framing(MARKER, _LONGEST_HEADER, headers.size), options, notes):
         if header := headers.values(packet, 0):
             values, size = header
-            count = values[SAMPLE_COUNT]
-            sample_m = sample_m or (options.range_m / count if options.range_m else SAMPLE_M)
-            yield (
-                Ping(
-                    side,
-                    start_s + values[TIME_MS] / 1000,
-                    np.frombuffer(packet, np.uint8, count, size),
-                    sample_m * count,
-                ),
-                values,
-            )
+            yield values, np.frombuffer(packet, np.uint8, values[SAMPLE_COUNT], size)
+
+
+def _beam(
+    path: Path, side: Side, start_s: int, options: ReadOptions, notes: Notes
+) -> Iterator[tuple[Ping, dict[int, int]]]:
+    sample_m = SAMPLE_M
+    if options.range_m:
+        # A stated range is that of the usual ping. The first few are often shorter.
+        counts = Counter(len(samples) for _, samples in _records(path, ReadOptions(skim=True), Notes()))
+        sample_m = options.range_m / counts.most_common(1)[0][0] if counts else SAMPLE_M
+    for values, samples in _records(path, options, notes):
+        yield Ping(side, start_s + values[TIME_MS] / 1000, samples, sample_m * len(samples)), values
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
@@ -102,7 +118,7 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
         notes.assume(
             f"the range is not stored: samples are taken as {100 * SAMPLE_M:g} cm apart; set it with --range"
         )
-    (start_s,) = struct.unpack_from(">I", path.read_bytes(), 20)
+    start_s = _start_s(path.read_bytes(), notes)
     folders = [
         folder
         for folder in path.parent.iterdir()
@@ -116,6 +132,9 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
         raise InputError(
             f"its pings should be in {path.stem}/B002.SON and B003.SON beside it, and neither is there"
         )
+    for side, name in _BEAMS.items():
+        if name not in files:
+            notes.assume(f"{path.stem}/{name.upper()} is missing, so {side} was not searched")
     posed_s = math.nan
     for ping, values in heapq.merge(*beams, key=lambda item: item[0].time_s):
         if ping.time_s != posed_s:

@@ -4,17 +4,17 @@ import math
 import struct
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from drivers.device import Device, SonarSetup
+from drivers.device import Connection, Device, SonarSetup
 from drivers.framing import Framing, file_packets
 from drivers.links import Address, Link
 from drivers.navigation.nmea import poses_in
 from drivers.reading import Notes, ReadOptions
-from drivers.records import SIDES, Ping, Pose, Record, Side
+from drivers.records import SIDES, InputError, Ping, Pose, Record, Side
 
 SAMPLES = 1000
 RECORD_BYTES, REPLY_BYTES, REPLY_HEADER_BYTES, REQUEST_BYTES = 4096, 1013, 12, 27
@@ -149,3 +149,20 @@ class Imagenex(Device):
             self.notes.damage["requests without a whole reply"] += 1
             return []
         return [_ping(side, self._ping_s, reply, start + REPLY_HEADER_BYTES, self._setup.range_m)]
+
+
+def connections(setup: SonarSetup) -> list[Connection]:
+    """Raises InputError if this sonar cannot be run so."""
+    if setup.is_listen_only:
+        raise InputError(
+            "sonar.listen_only cannot work with an Imagenex 872, which only answers requests; "
+            "pass its pings in "
+            "with the zeromq driver"
+        )
+    setup.check("address")
+    if setup.range_m not in PERIODS_MS:
+        raise InputError(
+            f"sonar.range_m must be one of {', '.join(map(str, PERIODS_MS))} for an Imagenex 872"
+        )
+    make = partial(Imagenex, setup.address("address", "tcp"), setup=setup)
+    return [Connection("sonar", setup.addresses["address"], make)]

@@ -28,7 +28,9 @@ _METRES_A_UNIT = {1: 0.001, 3: 0.1, 4: 0.01}
 _LARGEST_MESSAGE = 1 << 21
 _LARGEST_OTHER_MESSAGE = 100_000
 _SAMPLE_COUNT = struct.Struct("<32xH96xH")
-_COMPLEX_FORMATS = (1, 9)
+_MB_SYSTEM_COMMENT = 17_229
+_ANALYTIC = 1
+_UNFILTERED_FORMATS = {2: "raw", 9: "analytic"}
 _LARGEST_WEIGHT = 60
 _PINGS_TO_CHOOSE = 12
 # A frequency is in use while this many of the latest pings are its own: one may be switched off.
@@ -47,7 +49,12 @@ def _message_size(buffer: bytes, start: int) -> int:
         if len(buffer) >= start + _SAMPLE_COUNT.size:
             high_bits, count = _SAMPLE_COUNT.unpack_from(buffer, start)
             largest = min(DATA_HEADER_BYTES + 4 * (count + ((high_bits & 0xF00) << 8)), largest)
-    is_sane = 0 <= size <= largest and protocol < 64 and command < 16 and 0 < kind < 10_000
+    is_sane = (
+        0 <= size <= largest
+        and protocol < 64
+        and command < 16
+        and (0 < kind < 10_000 or kind == _MB_SYSTEM_COMMENT)
+    )
     return HEADER.size + size if is_sane else 0
 
 
@@ -146,7 +153,7 @@ class JsfParser:
         sample_m: float,
         weight: int,
     ) -> Ping:
-        is_complex = kind in _COMPLEX_FORMATS
+        is_complex = kind == _ANALYTIC
         if not 0 <= kind <= 9 or len(data) != 2 * count * (1 + is_complex):
             raise ValueError("the samples do not fill the message")
         samples: np.ndarray = np.frombuffer(data, "<u2" if kind == 0 else "<i2")
@@ -162,6 +169,13 @@ class JsfParser:
             seconds, first, high_bits, validity, kind, x, y, unit, count, interval_ns, depth_mm, altitude_mm,
             sound_speed, year, day, weight, heading, tenths_knot, day_ms, packet, layback_m,
         ) = _DATA.unpack_from(body)  # fmt: skip
+        if kind in _UNFILTERED_FORMATS:
+            # Until the chirp is compressed, an echo is smeared over the whole length of the pulse.
+            name = _UNFILTERED_FORMATS[kind]
+            self._notes.damage[
+                f"pings in data format {kind} ({name}, before matched filtering), which cannot be searched"
+            ] += 1
+            return []
         if packet > 1:
             raise ValueError("a ping split over several packets")
         time_s = seconds + day_ms % 1000 / 1000 if seconds else _day_s(year, day) + day_ms / 1000

@@ -1,18 +1,21 @@
 """Cerulean Omniscan 450 SS: one device, and one connection, for each side."""
 
+import math
 import struct
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from drivers.device import Device, SonarSetup
+from drivers.device import Connection, Device, SonarSetup
 from drivers.framing import Framer, Framing, byte_sum
 from drivers.links import Address, Link
 from drivers.reading import Notes
-from drivers.records import Ping, Pose, Side
+from drivers.records import SIDES, InputError, Ping, Pose, Side
 
-SET_SOUND_SPEED, PING_PARAMETERS, PROFILE = 116, 2197, 2198
-SESSION, VIEWER_SETTINGS, MAVLINK_JSON = 10, 12, 150
+SET_SOUND_SPEED, SET_SYNC_CHANNEL, PING_PARAMETERS, PROFILE = 116, 170, 2197, 2198
+SESSION, VIEWER_SETTINGS, NMEA, MAVLINK_JSON = 10, 12, 109, 150
 HEADER = struct.Struct("<2sHHBB")
 PROFILE_HEADER = struct.Struct("<4xIII6xH2xBx8xfff4x")
 PARAMETERS = struct.Struct("<III4fhHB3x")
@@ -22,6 +25,7 @@ _LONGEST_OTHER = 2048
 _PING_MS, _SLOW_PING_MS = 50, 1000
 _PULSE_SHARE, _FILTER_SHARE = 0.002, 0.0015
 _AUTOMATIC_GAIN = -1
+_LOST_S = 2.5  # longer than a slow ping, and shorter than the silence that makes a link reconnect
 _FULL_SCALE = 65535
 _SAMPLE = np.dtype("<u2")
 _length_and_id = struct.Struct("<2xHH").unpack_from
@@ -94,6 +98,14 @@ def message_of(buffer: bytes, start: int) -> int:
     return buffer[start + 4] | buffer[start + 5] << 8
 
 
+@dataclass
+class Pair:
+    """What two devices' connections know of each other. Port is the master; starboard pings in its gaps."""
+
+    master_heard_s: float = -math.inf
+    follower_linked_s: float = -math.inf
+
+
 class Omniscan(Device):
     """The configured address decides the side: the channel number in the packets is unreliable."""
 
@@ -101,23 +113,80 @@ class Omniscan(Device):
     can_ping_slowly = True
     read_every_s = 0.17  # no multiple of a ping period, so that some pings are read without delay
 
-    def __init__(self, address: Address, notes: Notes, setup: SonarSetup, side: Side) -> None:
+    def __init__(
+        self, address: Address, notes: Notes, setup: SonarSetup, side: Side, pair: Pair | None = None
+    ) -> None:
         super().__init__(address, notes)
+        self._pair = pair
+        self._sync: tuple[int, int] | None = None  # channel and number of devices, while it is started
+        self._started_s: float | None = None
         self._setup, self._side = setup, side
         self._framer = Framer(FRAMING, notes)
 
     def start(self, link: Link, is_slow: bool) -> None:
         sound_speed = frame(SET_SOUND_SPEED, struct.pack("<I", round(self._setup.sound_speed_m_s * 1000)))
-        link.write(sound_speed + ping_parameters(self._setup, True, is_slow))
+        self._sync, self._started_s = (SIDES.index(self._side), 2) if self._pair else (0, 1), None
+        link.write(
+            sound_speed
+            + frame(SET_SYNC_CHANNEL, bytes(self._sync))
+            + ping_parameters(self._setup, True, is_slow)
+        )
+
+    def prompt(self, link: Link, now_s: float) -> float:
+        """A device whose partner is lost pings alone, until that partner is back."""
+        if self._pair and self._sync:
+            self._started_s = now_s if self._started_s is None else self._started_s
+            is_master = self._side == "port"
+            if not is_master:
+                self._pair.follower_linked_s = now_s
+            partner_s = self._pair.follower_linked_s if is_master else self._pair.master_heard_s
+            sync = (0, 1) if now_s - max(partner_s, self._started_s) > _LOST_S else (int(not is_master), 2)
+            if sync != self._sync:
+                self._sync = sync
+                link.write(frame(SET_SYNC_CHANNEL, bytes(sync)))
+        return 1.0
 
     def stop(self, link: Link) -> None:
+        self._sync = None
         link.write(ping_parameters(self._setup, False))
 
     def receive(self, data: bytes, now_s: float) -> list[Ping | Pose]:
         buffer, starts, ends = self._framer.split(data, is_last=False)
-        return [
+        pings: list[Ping | Pose] = [
             profile.ping
             for start, end in zip(starts, ends, strict=True)
             if message_of(buffer, start) == PROFILE
             and (profile := profile_of(buffer, start, end, self._side))
         ]
+        if pings and self._pair and self._side == "port":
+            self._pair.master_heard_s = now_s
+        return pings
+
+
+def connections(setup: SonarSetup) -> list[Connection]:
+    """Raises InputError if this sonar cannot be run so."""
+    sides = [side for side in SIDES if side in setup.addresses]
+    if "address" in setup.addresses or not sides:
+        raise InputError(
+            "sonar.port or sonar.starboard is needed, and not sonar.address: "
+            "an Omniscan is one device a side, "
+            "as tcp://HOST:PORT"
+        )
+    setup.check(*SIDES, states_range=setup.is_listen_only)
+    if setup.addresses.get("port") == setup.addresses.get("starboard"):
+        raise InputError(
+            "sonar.starboard is the same as sonar.port; give each device's own address, or leave one out"
+        )
+    if not FEWEST_SAMPLES <= (setup.samples or MOST_SAMPLES) <= MOST_SAMPLES:
+        raise InputError(f"sonar.samples must be from {FEWEST_SAMPLES} to {MOST_SAMPLES} for an Omniscan")
+    if (setup.gain or 0) > 7:
+        raise InputError("sonar.gain must be from 0 to 7 for an Omniscan; leave it out for automatic gain")
+    pair = Pair() if len(sides) == 2 else None
+    return [
+        Connection(
+            side,
+            setup.addresses[side],
+            partial(Omniscan, setup.address(side, "tcp"), setup=setup, side=side, pair=pair),
+        )
+        for side in sides
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from drivers.reading import Notes, ReadOptions
 from drivers.records import InputError, Ping, PingBlock, Side
@@ -22,12 +22,13 @@ def recognises(head: bytes) -> bool:
 
 
 def load(path: Path) -> np.ndarray:
-    """Brightness, at the picture's own depth. Transparent pixels are black, like any gap."""
+    """Brightness, at its own depth, turned as displayed. Transparent pixels are black, like any gap."""
     try:
         with (
             warnings.catch_warnings(action="ignore"),
             Image.open(path, formats=("PNG", "JPEG", "TIFF")) as image,
         ):
+            ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith(("I", "F")):
                 return np.asarray(image)
             if not image.has_transparency_data:

@@ -1,13 +1,16 @@
-"""SonarView's .svlog: Omniscan frames laid end to end, with MAVLink as JSON between them."""
+"""SonarView's .svlog, and .svlz which is the same gzipped: Omniscan frames, with navigation between them."""
 
+import io
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from drivers.compressed import GZIP_MARK, unzipped
 from drivers.framing import Framer, file_pieces
 from drivers.navigation.mavlink import pose_of
+from drivers.navigation.nmea import poses_in
 from drivers.reading import Notes, ReadOptions
 from drivers.records import CLOCK_RESET_S, SIDES, InputError, Pose, Record, Side
 from drivers.sonar import omniscan
@@ -18,6 +21,9 @@ _LONGEST_PAUSE_S = 6 * 3600
 
 
 def recognises(head: bytes) -> bool:
+    """Whether a file that starts so is one."""
+    if head.startswith(GZIP_MARK):
+        head = next(unzipped(io.BytesIO(head), Notes(), 2 * len(head) + (1 << 16)), b"")
     return head.startswith(b"BR") and bool(Framer(omniscan.FRAMING, Notes()).packets(head, is_last=True))
 
 
@@ -31,14 +37,14 @@ def _abeam(angle_deg: float, tolerance_deg: float) -> Side | None:
 class _Log:
     def __init__(self, options: ReadOptions, notes: Notes) -> None:
         self._options, self._notes = options, notes
-        self._now_s = 0.0
+        self.now_s = 0.0
         self._offsets_s: dict[Side, float] = {}
         self._declared: list[Side] = []
 
     def session(self, fields: dict[str, Any]) -> None:
         if not self._offsets_s and "timestamp" in fields:
             start = datetime.fromisoformat(fields["timestamp"])
-            self._now_s = start.replace(tzinfo=start.tzinfo or UTC).timestamp()
+            self.now_s = start.replace(tzinfo=start.tzinfo or UTC).timestamp()
         angles = [
             (device.get("options") or {}).get("transducer_deg", 0)
             for device in fields.get("session_devices") or ()
@@ -47,7 +53,7 @@ class _Log:
 
     def pose(self, fields: dict[str, Any]) -> Pose | None:
         """The autopilot's clock is not the sonar's, so a pose takes its time from its place in the file."""
-        return pose_of(fields["message"]["type"], fields["message"], self._now_s)
+        return pose_of(fields["message"]["type"], fields["message"], self.now_s)
 
     def place(self, profile: omniscan.Profile, source: int) -> None:
         """Give the ping its side, and move it from its device's clock to the log's."""
@@ -62,10 +68,10 @@ class _Log:
             raise InputError("its pings do not say which side they look to; say so with --side")
         ping.side = side or SIDES[source - 1]
         offset_s = self._offsets_s.get(ping.side)
-        if offset_s is None or not -CLOCK_RESET_S < ping.time_s + offset_s - self._now_s < _LONGEST_PAUSE_S:
-            offset_s = self._offsets_s[ping.side] = self._now_s - ping.time_s
+        if offset_s is None or not -CLOCK_RESET_S < ping.time_s + offset_s - self.now_s < _LONGEST_PAUSE_S:
+            offset_s = self._offsets_s[ping.side] = self.now_s - ping.time_s
         ping.time_s += offset_s
-        self._now_s = max(self._now_s, ping.time_s)
+        self.now_s = max(self.now_s, ping.time_s)
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
@@ -91,5 +97,7 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
                         yield pose
                 except _JSON_FAULTS:
                     notes.damage["JSON messages that cannot be understood"] += 1
+            elif message == omniscan.NMEA:
+                yield from poses_in(buffer[start + omniscan.HEADER.size : end - 2], log.now_s, notes)
             else:
                 notes.unused[f"messages with id {message}"] += 1

@@ -20,12 +20,14 @@ from drivers.records import (
     Side,
 )
 from drivers.sonar import xtf_layout as xtf
+from drivers.sonar.orientation import reversed_sides
 from drivers.sonar.xtf_navigation import PACKET_TYPES, XtfNavigation, calendar_s
 
 _MAX_PACKET_BYTES = 1 << 22
 _MAX_CHANNELS = 64
 _LARGEST_WEIGHT = 30  # some writers leave garbage in the field
 _RANGE_JITTER = 1e-3
+_ABSENT_S = 1.5  # a band with no ping this near in time is absent
 _SIDES: dict[int, Side] = {xtf.PORT: "port", xtf.STARBOARD: "starboard"}
 _PADS_EACH_CHANNEL = {str(version).encode() for version in range(303, 313)}
 _size_field = struct.Struct("<10xI").unpack_from
@@ -76,25 +78,63 @@ class _Decoder:
         self._notes = notes
         self._is_padded = header["program"].startswith(b"Isis") and header["version"] in _PADS_EACH_CHANNEL
         self._navigation = XtfNavigation(header["navigation_units"] != xtf.NAVIGATION_IN_METRES, notes)
-        self._chosen = self._choose_channels(options, channel_count)
+        self._ranked = self._rank_channels(options, channel_count)
+        self._heard_s: dict[int, float] = {}
+        self._reversed: set[Side] | None = None
         self._ranges_m: dict[int, float] = {}
         notes.sonar = header["sonar"].partition(b"\0")[0].decode("latin-1").strip()
         notes.assume("XTF records no time zone: times are taken as UTC")
 
-    def _choose_channels(self, options: ReadOptions, declared: int) -> list[int]:
-        infos, chosen = self._infos, []
+    def _rank_channels(self, options: ReadOptions, declared: int) -> list[list[int]]:
+        """Each side's channels, the wanted band first."""
+        infos, sides = self._infos, []
         for kind, side in _SIDES.items():
             channels = np.flatnonzero((infos["kind"] == kind) & np.isin(infos["sample_bytes"], (1, 2, 4)))
             # Slots past the declared count serve only where the count leaves a side out.
             channels = channels[channels < declared] if (channels < declared).any() else channels
-            ranked = sorted(channels.tolist(), key=lambda channel: infos["frequency_khz"][channel])
-            chosen += ranked[-1:] if options.frequency == "high" else ranked[:1]
-            for channel in ranked:
-                use = "used" if channel in chosen else "not used"
+            rising = sorted(channels.tolist(), key=lambda channel: infos["frequency_khz"][channel])
+            ranked = rising[::-1] if options.frequency == "high" else rising
+            sides += [ranked] if ranked else []
+            for channel in rising:
+                use = "used" if channel == ranked[0] else "used only where that is absent"
                 self._notes.channels.append(f"{side} {infos['frequency_khz'][channel]:g} kHz ({use})")
-        if not chosen:
+        if not sides:
             raise InputError("the XTF header declares no side-scan channel")
-        return chosen
+        return sides
+
+    def _best_band(self, ranked: list[int], channels: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+        """The rows of the wanted band and, wherever that is absent, of the next."""
+        is_taken, heard_s = channels == ranked[0], np.array([-np.inf, np.inf])
+        for better, channel in pairwise(ranked):
+            own_s = np.append(self._heard_s.get(better, -np.inf), times_s[channels == better])
+            self._heard_s[better], heard_s = float(own_s[-1]), np.sort(np.append(heard_s, own_s))
+            rows = np.flatnonzero(channels == channel)
+            after = np.searchsorted(heard_s, times_s[rows])
+            is_absent = (
+                np.minimum(times_s[rows] - heard_s[after - 1], heard_s[after] - times_s[rows]) > _ABSENT_S
+            )
+            if is_absent.any():
+                # Next to the wanted band too, or its start and end would each leave a hole.
+                is_absent |= ~np.isin(times_s[rows], heard_s) & (np.diff(heard_s)[after - 1] > 2 * _ABSENT_S)
+                is_taken[rows[is_absent]] = True
+                self._notes.assume(
+                    f"{self._infos['frequency_khz'][channel]:g} kHz is searched where the other is absent"
+                )
+        return np.flatnonzero(is_taken)
+
+    def _near_first(self, blocks: list[PingBlock]) -> list[PingBlock]:
+        """Port is meant to be stored far to near, and starboard near to far. Not every converter does so."""
+        if self._reversed is None:
+            self._reversed = reversed_sides(
+                {block.first.side: block.samples for block in sorted(blocks, key=len)}
+            )
+        for block in blocks:
+            if block.first.side in (self._reversed or ()):
+                block.samples, block.first.samples = block.samples[:, ::-1], block.first.samples[::-1]
+                self._notes.assume(
+                    f"{block.first.side} is stored the wrong way round, as its water column shows"
+                )
+        return blocks
 
     def decode(self, buffer: bytes, starts: np.ndarray, ends: np.ndarray) -> Iterator[Record]:
         kinds = np.frombuffer(buffer, np.uint8)[starts + 2]
@@ -109,9 +149,10 @@ class _Decoder:
             for first, last in pairwise([0, *resets.tolist(), len(times_s)]):
                 part = slice(first, last)
                 pings.append(self._navigation.from_pings(headers[part], times_s[part]))
-                pings += self._channels(
+                blocks = self._channels(
                     buffer, ping_starts[part], ping_ends[part], headers["channels"][part], times_s[part]
                 )
+                pings += self._near_first(list(blocks))
         for kind in sorted(set(kinds[~is_ping].tolist())):
             packets = starts[(kinds == kind) & (ends - starts >= 64) & ~is_ping]
             poses = None
@@ -156,12 +197,14 @@ class _Decoder:
         if not found:
             return
         packets, channels, offsets, samples, ranges_m, weights = map(np.concatenate, zip(*found, strict=True))
-        for channel in self._chosen:
-            rows = np.flatnonzero(channels == channel)
+        for ranked in self._ranked:
+            rows = self._best_band(ranked, channels, times_s[packets])
             rows = rows[np.argsort(packets[rows], kind="stable")]
             holds_range = np.abs(np.diff(ranges_m[rows])) <= _RANGE_JITTER * ranges_m[rows[1:]]
-            changes = np.flatnonzero((np.diff(samples[rows]) != 0) | ~holds_range) + 1
+            is_alike = holds_range & (np.diff(samples[rows]) == 0) & (np.diff(channels[rows]) == 0)
+            changes = np.flatnonzero(~is_alike) + 1
             for run in np.split(rows, changes) if len(rows) else ():
+                channel = int(channels[run[0]])
                 block = self._block(
                     channel,
                     float(ranges_m[run[0]]),

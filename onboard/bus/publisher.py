@@ -1,5 +1,7 @@
 """Publishes messages with sequence numbers, and answers requests."""
 
+import errno
+import logging
 import math
 import secrets
 import time
@@ -11,33 +13,44 @@ import msgspec
 import zmq
 
 from drivers.records import InputError
+from drivers.wire import decode, encode
 from onboard.bus import security
-from onboard.config import PublishConfig
-from onboard.messages import Contact, ContactChip, Coverage, Message
-from onboard.topics import CHIP, COVERAGE, DETECTION, SCHEMA_VERSION, TOPICS, requests_endpoint
+from onboard.schema.config import PublishConfig
+from onboard.schema.messages import Contact, ContactChip, Coverage, Message
+from onboard.schema.status import Request, Status
+from onboard.schema.topics import CHIP, COVERAGE, DETECTION, SCHEMA_VERSION, STATUS, TOPICS, requests_endpoint
 
 Fields = dict[str, Any]
-Handlers = Mapping[str, Callable[[], Fields]]
+Handlers = Mapping[type[Request], Callable[[Any], Fields]]
 
+_log = logging.getLogger(__name__)
 _TOPIC_OF = {Contact: DETECTION, ContactChip: CHIP, Coverage: COVERAGE}
 _LARGEST_REQUEST_BYTES = 4096
 _REQUESTS_AT_ONCE = 16
 _QUEUED_REPLIES = 4
 _LINGER_MS, _PATIENCE_MS = 1000, 10_000
 _OTHER_SUBSCRIPTIONS_S = 0.25
+_BIND_EVERY_S = 1.0
+_MAY_PASS = (errno.EADDRINUSE, errno.EADDRNOTAVAIL, errno.ENODEV, errno.ENOENT)
 
 
-class _Request(msgspec.Struct):
-    request: str
+class _UnavailableError(InputError):
+    """The address is taken, or is not up yet."""
 
 
 class Publisher:
-    """With `is_patient`, a slow subscriber holds the sender back instead of missing messages."""
+    """With `is_patient`, a slow subscriber holds the sender back instead of missing messages.
 
-    def __init__(self, config: PublishConfig, is_patient: bool = False) -> None:
+    With `keeps_trying`, an address that is taken or is not up yet is no error: `serve` binds it when it can.
+    """
+
+    def __init__(self, config: PublishConfig, is_patient: bool = False, keeps_trying: bool = False) -> None:
         self.run = secrets.token_hex(6)
         self.mission: str | None = None
         self.sequences = dict.fromkeys(TOPICS, 0)
+        self.endpoint = self.requests = ""
+        self._config, self._keeps_trying = config, keeps_trying
+        self._tried_s, self._bind_error = -math.inf, ""
         self._has_subscriber = False
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._out, self._requests = self._context.socket(zmq.XPUB), self._context.socket(zmq.ROUTER)
@@ -51,41 +64,60 @@ class Publisher:
         self._out.sndtimeo = _PATIENCE_MS
         self._authenticator = None
         try:
+            for endpoint in filter(None, (config.endpoint, config.requests)):
+                _check(endpoint, config)
             if config.keys:
                 self._authenticator = security.guard(
                     self._context, [self._out, self._requests], Path(config.keys)
                 )
-            self.endpoint = _bind(self._out, config.endpoint, config)
+            self._bind()
+        except InputError:
+            self.close()
+            raise
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether anybody can hear it."""
+        return bool(self.endpoint)
+
+    def _bind(self) -> None:
+        config, self._tried_s = self._config, time.monotonic()
+        try:
+            self.endpoint = self.endpoint or _listen(self._out, config.endpoint)
             try:
-                self.requests = _bind(
-                    self._requests, config.requests or requests_endpoint(self.endpoint), config
-                )
+                self.requests = _listen(self._requests, config.requests or requests_endpoint(self.endpoint))
             except InputError:
                 if config.requests:
                     raise
                 # Nobody chose that port, so any will do: `status` names it.
-                self.requests = _bind(self._requests, self.endpoint.rpartition(":")[0] + ":*", config)
-        except InputError:
-            self.close()
-            raise
+                self.requests = _listen(self._requests, self.endpoint.rpartition(":")[0] + ":*")
+            _log.info("publishing on %s, answering on %s", self.endpoint, self.requests)
+        except _UnavailableError as error:
+            if not self._keeps_trying:
+                raise
+            if str(error) != self._bind_error:
+                _log.error("%s. Detection goes on, and the address is tried every second.", error)
+            self._bind_error = str(error)
 
     def _envelope(self) -> Fields:
         return {"schema": SCHEMA_VERSION, "run": self.run, "mission": self.mission}
 
     def send(self, topic: str, fields: Fields) -> None:
+        """Any map, with the keys that every message has."""
         self.sequences[topic] += 1
-        frames = (
-            topic.encode(),
-            msgspec.msgpack.encode(self._envelope() | {"sequence": self.sequences[topic]} | fields),
-        )
+        frames = topic.encode(), encode(self._envelope() | {"sequence": self.sequences[topic]} | fields)
         try:
             self._out.send_multipart(frames)
         except zmq.Again:
             self._out.setsockopt(zmq.XPUB_NODROP, False)
             self._out.send_multipart(frames)
 
-    def publish(self, message: Message, **extra: object) -> None:
-        self.send(_TOPIC_OF[type(message)], msgspec.structs.asdict(message) | extra)
+    def publish(self, message: Message | Status, **extra: object) -> None:
+        """On the message's own topic."""
+        if isinstance(message, Status):
+            self.send(STATUS, msgspec.structs.asdict(message) | self.announcement())
+        else:
+            self.send(_TOPIC_OF[type(message)], msgspec.structs.asdict(message) | extra)
 
     def announcement(self) -> Fields:
         """What every `status` carries, so that a subscriber can tell what it missed and where to ask."""
@@ -96,6 +128,8 @@ class Publisher:
 
     def serve(self, timeout_s: float, handlers: Handlers) -> None:
         """Wait up to this long, and answer whatever has been asked."""
+        if not self.requests and time.monotonic() - self._tried_s >= _BIND_EVERY_S:
+            self._bind()
         for _ in range(_REQUESTS_AT_ONCE):
             ready = dict(self._poller.poll(math.ceil(timeout_s * 1000)))
             if not ready:
@@ -105,13 +139,7 @@ class Publisher:
                 self._has_subscriber |= self._out.recv().startswith(b"\x01")
             if self._requests in ready:
                 *route, body = self._requests.recv_multipart()
-                try:
-                    handler = handlers[msgspec.msgpack.decode(body, type=_Request).request]
-                except (msgspec.DecodeError, KeyError, ValueError, RecursionError):
-                    reply = {"error": f"send a msgpack map whose request is one of: {', '.join(handlers)}"}
-                else:
-                    reply = handler()
-                self._requests.send_multipart([*route, msgspec.msgpack.encode(self._envelope() | reply)])
+                self._requests.send_multipart([*route, encode(_answer(body, handlers) | self._envelope())])
 
     def wait_for_subscriber(self, handlers: Handlers) -> None:
         while not self._has_subscriber:
@@ -128,7 +156,21 @@ class Publisher:
         self._context.term()
 
 
-def _bind(socket: zmq.Socket[bytes], endpoint: str, config: PublishConfig) -> str:
+def _answer(body: bytes, handlers: Handlers) -> Fields:
+    kinds = {kind.__struct_config__.tag: kind for kind in handlers}
+    try:
+        fields = decode(body, Fields)
+        kind = kinds[fields["request"]]
+    except (ValueError, KeyError, TypeError):
+        return {"error": f"send a msgpack map whose request is one of: {', '.join(map(str, kinds))}"}
+    try:
+        request = msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        return {"error": f"{fields['request']} was refused, and nothing was done: {error}"}
+    return handlers[kind](request)
+
+
+def _check(endpoint: str, config: PublishConfig) -> None:
     if "://" not in endpoint:
         raise InputError(f"{endpoint!r} is not an endpoint: write it like tcp://127.0.0.1:5556")
     if not (security.is_local(endpoint) or config.keys or config.insecure):
@@ -136,9 +178,13 @@ def _bind(socket: zmq.Socket[bytes], endpoint: str, config: PublishConfig) -> st
             f"{endpoint} can be reached from other machines: set publish.keys to a folder from "
             "`sidewatch keys`, or publish.insecure = true"
         )
+
+
+def _listen(socket: zmq.Socket[bytes], endpoint: str) -> str:
     try:
         socket.ipv6 = "[" in endpoint
         socket.bind(endpoint.replace("://localhost:", "://127.0.0.1:"))
     except zmq.ZMQError as error:
-        raise InputError(f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0)}") from error
+        kind = _UnavailableError if error.errno in _MAY_PASS else InputError
+        raise kind(f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0)}") from error
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)

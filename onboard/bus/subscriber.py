@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
 import zmq
 
 from drivers.records import InputError
+from drivers.wire import decode, encode
 from onboard.bus.security import present_keys
-from onboard.topics import DEFAULT_ENDPOINT, DETECTION, STATUS, requests_endpoint
+from onboard.schema.topics import DEFAULT_ENDPOINT, DETECTION, STATUS, requests_endpoint
 
 Fields = dict[str, Any]
 _REPLY_S = 1.0
@@ -56,18 +56,18 @@ class Subscriber:
                 return None
             try:
                 topic, body = self._socket.recv_multipart()
-                self._take(topic.decode(), msgspec.msgpack.decode(body, type=Fields))
-            except (ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
+                self._take(topic.decode(), decode(body, Fields))
+            except (ValueError, KeyError, TypeError) as error:
                 raise InputError(f"{self._endpoint}: what is published there is not sidewatch's") from error
         return self._pending.popleft()
 
     def request(self, name: str, timeout_s: float = _REPLY_S) -> Fields:
         """Ask for `snapshot`, `start`, `stop` or `new_mission`. Raises TimeoutError with no answer."""
         with self._connect(zmq.REQ, self._requests) as socket:
-            socket.send(msgspec.msgpack.encode({"request": name}))
+            socket.send(encode({"request": name}))
             if not socket.poll(round(timeout_s * 1000)):
                 raise TimeoutError(f"{self._requests} did not answer")
-            return msgspec.msgpack.decode(socket.recv(), type=Fields)
+            return decode(socket.recv(), Fields)
 
     def close(self) -> None:
         self._socket.close()
@@ -113,7 +113,7 @@ class Subscriber:
                 self._requests = (
                     f"{self._endpoint.rpartition(':')[0]}:{message['requests'].rpartition(':')[2]}"
                 )
-            elif not self._endpoint.startswith("tcp://"):
+            elif not self._endpoint.startswith("tcp://") and message["requests"]:
                 self._requests = message["requests"]
         elif topic == DETECTION and (is_news := message["sequence"] > self._sequence):
             self._is_whole &= message["sequence"] == self._sequence + 1

@@ -25,7 +25,7 @@ def progress(total: float, label: str, items: Iterable[Any] | None = None, unit:
 
 
 def compile_if_cold() -> None:
-    from onboard.warm_up import COLD_NOTICE, is_cold, warm_up
+    from onboard.core.warm_up import COLD_NOTICE, is_cold, warm_up
 
     if is_cold():
         tell(COLD_NOTICE)

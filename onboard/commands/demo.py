@@ -1,4 +1,5 @@
 import math
+import time
 from argparse import Namespace
 from contextlib import closing
 
@@ -6,11 +7,13 @@ from drivers.simulator.survey import survey_with_objects
 from onboard.bus.publisher import Publisher
 from onboard.bus.subscriber import Fields, Subscriber
 from onboard.commands.console import compile_if_cold, progress
-from onboard.config import PublishConfig
 from onboard.contacts.geodesy import offset_m
+from onboard.core.detector import Detector
 from onboard.desk.text import number, table
-from onboard.detector import Detector
-from onboard.topics import STATUS
+from onboard.detect.effort import FULL_EFFORT
+from onboard.schema.config import PublishConfig
+from onboard.schema.status import Status
+from onboard.schema.topics import STATUS
 
 _OBJECTS = 8
 _MATCH_M = 2.0
@@ -44,7 +47,9 @@ def main(_: Namespace) -> int:
                 publisher.publish(message)
         for message in detector.flush():
             publisher.publish(message)
-        publisher.send(STATUS, {"state": "finished"} | publisher.announcement())
+        publisher.publish(
+            Status(state="finished", time=time.time(), contacts=len(detector.contacts()), effort=FULL_EFFORT)
+        )
         while (received := subscriber.receive(_PATIENCE_S)) and received[0] != STATUS:
             pass
         unmatched = subscriber.contacts

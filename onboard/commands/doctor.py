@@ -15,12 +15,12 @@ from drivers.simulator.survey import survey_with_objects
 from onboard.bus.publisher import Publisher
 from onboard.commands.console import compile_if_cold
 from onboard.compiled.location import cache_root
-from onboard.config import Config, load_config
-from onboard.detector import Detector
+from onboard.core.detector import Detector
+from onboard.core.warm_up import is_cold, warm_up
+from onboard.schema.config import Config, load_config
 from onboard.vehicle.devices import plan_sources
 from onboard.vehicle.service import DEFAULT_BUDGET_SHARE
 from onboard.vehicle.source import SourcePlan
-from onboard.warm_up import is_cold, warm_up
 
 _LISTEN_S = 3.0
 _TEST_LINE_M = 60.0

@@ -5,10 +5,10 @@ import msgspec
 
 from drivers.records import InputError
 from onboard.commands.console import compile_if_cold, progress, refuse_to_overwrite, tell
-from onboard.config import load_config
 from onboard.desk.learning.curve import Curve
 from onboard.desk.learning.evaluation import in_parallel, outcome_of, summary
 from onboard.desk.learning.frames import find_frames
+from onboard.schema.config import load_config
 
 _OUTPUTS = ("summary.txt", "curve.png", "misses.png", "false-alarms.png")
 

@@ -3,9 +3,9 @@ from argparse import Namespace
 from drivers.reading import ReadOptions
 from drivers.records import InputError
 from onboard.commands.console import tell
-from onboard.config import load_config
 from onboard.desk.inspection import inspect_log
 from onboard.desk.tracks import find_logs
+from onboard.schema.config import load_config
 
 
 def main(arguments: Namespace) -> int:

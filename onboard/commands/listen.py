@@ -8,7 +8,7 @@ import msgspec
 
 from onboard.bus.subscriber import Fields, Subscriber
 from onboard.desk.text import contact_table, number, printable
-from onboard.topics import STATUS
+from onboard.schema.topics import STATUS
 
 _REDRAW_S = 0.25
 _SILENT_S = 3.0

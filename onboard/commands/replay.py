@@ -10,14 +10,15 @@ from drivers.reading import ReadOptions
 from drivers.records import InputError, Mount
 from onboard.bus.publisher import Publisher
 from onboard.commands.console import compile_if_cold, progress, tell
-from onboard.config import load_config
+from onboard.core.spotter import method_of
+from onboard.core.warm_up import warm_up
 from onboard.desk.inspection import counted
 from onboard.desk.replay import Broadcast, Survey, replay
+from onboard.desk.result_folder import PAGE, result_folder
 from onboard.desk.text import contact_table
 from onboard.desk.track_run import Job
 from onboard.desk.tracks import Log, find_logs, is_recording, plan_tracks
-from onboard.spotter import method_of
-from onboard.warm_up import warm_up
+from onboard.schema.config import load_config
 
 
 def _is_promising(log: Log) -> bool:
@@ -41,6 +42,10 @@ def _tell_notes(survey: Survey) -> int:
             assumed.setdefault(assumption, []).append(log.name)
     for assumption, names in assumed.items():
         tell(f"{names[0] if len(names) == 1 else f'{len(names)} logs'}: assumed: {assumption}")
+    if survey.unrecorded:
+        tell(
+            f"{survey.unrecorded} contacts come from the vehicle's store, since their pings were not recorded"
+        )
     return sum(log.error is not None for log in results)
 
 
@@ -58,7 +63,6 @@ def main(arguments: Namespace) -> int:
         crs=arguments.crs,
         budget_share=arguments.budget or config.budget.share,
         speed=arguments.speed,
-        is_published=bool(arguments.publish),
     )
     # Mistakes in these would otherwise be reported once for each log.
     job.projection(), method_of(job.settings)
@@ -71,9 +75,7 @@ def main(arguments: Namespace) -> int:
         if arguments.out:
             from onboard.desk.report import results
 
-            job = replace(
-                job, folder=stack.enter_context(results.result_folder(arguments.out, arguments.overwrite))
-            )
+            job = replace(job, folder=stack.enter_context(result_folder(arguments.out, arguments.overwrite)))
         broadcast = None
         if arguments.publish:
             publish = msgspec.structs.replace(config.publish, endpoint=arguments.publish, requests=None)
@@ -100,7 +102,7 @@ def main(arguments: Namespace) -> int:
                     f"{unplaced} contacts have no latitude, so KML and GPX leave them out; navigation "
                     "in metres needs --crs"
                 )
-            tell(f"report: {arguments.out / results.PAGE}")
+            tell(f"report: {arguments.out / PAGE}")
     if arguments.json:
         sys.stdout.write(msgspec.json.Encoder().encode_lines(survey.contacts).decode())
     elif survey.contacts:

@@ -5,7 +5,7 @@ import msgspec
 
 from drivers.records import InputError
 from onboard.bus.subscriber import Subscriber
-from onboard.topics import STATUS
+from onboard.schema.topics import STATUS
 
 _PATIENCE_S = 3.0
 

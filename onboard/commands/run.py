@@ -3,7 +3,7 @@ import signal
 from argparse import Namespace
 
 from drivers.records import InputError
-from onboard.config import load_config
+from onboard.schema.config import load_config
 from onboard.vehicle import systemd
 from onboard.vehicle.devices import plan_sources
 
@@ -18,12 +18,14 @@ def main(arguments: Namespace) -> int:
     except InputError as error:
         raise InputError(f"{arguments.config}: {error}") from error
 
+    from onboard.core.warm_up import COLD_NOTICE, is_cold, warm_up
     from onboard.vehicle.service import Service
-    from onboard.warm_up import COLD_NOTICE, is_cold, warm_up
 
+    # Always, since numba may find its own reasons to compile again.
+    systemd.notify(f"EXTEND_TIMEOUT_USEC={_LONGEST_COMPILE_US}")
     if is_cold():
         logging.info(COLD_NOTICE)
-        systemd.notify(f"STATUS={COLD_NOTICE}\nEXTEND_TIMEOUT_USEC={_LONGEST_COMPILE_US}")
+        systemd.notify(f"STATUS={COLD_NOTICE}")
     warm_up()
     service = Service(config)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -12,7 +12,6 @@ from drivers.simulator.scene import SeabedObject
 from drivers.simulator.survey import Survey, survey_with_objects
 from drivers.simulator.sweeps import sweeps_of
 from drivers.simulator.xtf_writer import xtf_bytes
-from drivers.sonar import imagenex
 from onboard.commands.console import progress, refuse_to_overwrite, tell
 from onboard.desk.tracks import Log, records_of
 
@@ -71,11 +70,8 @@ def _play(arguments: Namespace) -> None:
     sweeps = sweeps_of(record for record in source if isinstance(record, Ping | PingBlock | Pose | PoseBlock))
     if (first := next(sweeps, None)) is None:
         raise InputError(f"{arguments.log}: holds no pings")
-    range_m = round(first.pings[0].range_m, 1)
-    if arguments.play == "imagenex872":
-        range_m = min(imagenex.PERIODS_MS, key=lambda allowed_m: abs(allowed_m - range_m))
     with closing(Player(arguments.play, arguments.port)) as player:
-        print(player.config(range_m), flush=True)
+        print(player.config(player.sonar.nearest_range_m(first.pings[0].range_m)), flush=True)
         tell("waiting to be started: give that configuration to `sidewatch run --config`")
         player.play(chain([first], sweeps), arguments.speed)
         player.idle(time.monotonic() + _LINGER_S)

@@ -12,7 +12,7 @@ from typing import ParamSpec, TypeVar, cast
 
 import numba
 
-from onboard.compiled.location import cache_root
+from onboard.compiled.location import cache_root, discard_damaged, seal
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 # Reordering is allowed, so that sums vectorise; assuming away NaN and infinity is not.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _BLAS = "scipy.linalg.cython_blas"
+_directories: dict[Path, bool] = {}  # those in use, and whether each held damage
 _PACKAGE_PARENT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (onboard\.[\w.]+) import", re.MULTILINE)
 
@@ -58,10 +59,26 @@ def cache_directory(module: str) -> Path | None:
         directory.mkdir(parents=True, exist_ok=True)
     except OSError:
         return None
-    return directory if os.access(directory, os.W_OK) else None
+    if not os.access(directory, os.W_OK):
+        return None
+    _directories[directory] = discard_damaged(directory)
+    return directory
+
+
+def was_damaged() -> bool:
+    """Whether any kernel of this process has had to be thrown away."""
+    return any(_directories.values())
+
+
+def seal_cache() -> None:
+    """Checksum all that this process has compiled or loaded, so that later damage is noticed."""
+    for directory in _directories:
+        seal(directory)
+        _directories[directory] = False
 
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Compile on first use, and keep the machine code on disk."""
     directory = cache_directory(function.__module__)
     # The setting is global, and other numba code in the process must not inherit it.
     previous = numba.config.CACHE_DIR

@@ -2,15 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
 from msgspec.structs import replace
 
+from drivers.records import METRES_A_DEGREE
 from onboard.contacts.geodesy import Point, moved, offset_m
 from onboard.contacts.locate import Look, Place
-from onboard.messages import Contact
+from onboard.schema.messages import Contact
 
 _GATE_SIGMAS = 2.0
 _WIDEST_GATE_M = 40.0
@@ -21,7 +22,6 @@ _STRAIGHT_SHARE, _STRAIGHT_SLACK_M, _STRAIGHT_TURN_DEG = 0.7, 5.0, 60.0
 _LEAST_UNCERTAINTY_SHARE = 0.6
 _REPEAT_WEIGHT = 0.5
 _SQUARE_M = 1.25 * _WIDEST_GATE_M
-_ROUGH_DEGREE_M = 111_200.0
 
 
 @dataclass(slots=True)
@@ -112,7 +112,7 @@ def _square(place: Place) -> tuple[int, ...]:
     if not place.is_geographic:
         return int(place.point[0] // _SQUARE_M), int(place.point[1] // _SQUARE_M)
     longitude, latitude = map(math.radians, place.point)
-    radius = math.degrees(_ROUGH_DEGREE_M) / _SQUARE_M
+    radius = math.degrees(METRES_A_DEGREE) / _SQUARE_M
     across = radius * math.cos(latitude)
     return (
         math.floor(across * math.cos(longitude)),
@@ -122,14 +122,31 @@ def _square(place: Place) -> tuple[int, ...]:
 
 
 class ContactBook:
-    def __init__(self, first_id: int = 1) -> None:
+    """`earlier_ids` may name ids, below `first_id`, that a look's object has had before."""
+
+    def __init__(self, first_id: int = 1, earlier_ids: Callable[[Look], list[int]] = lambda _: []) -> None:
+        self._earlier_ids = earlier_ids
         self.entries: dict[int, Entry] = {}
         self.next_id = first_id
         self._ids: dict[str, int] = {}
         self._squares: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
 
     def active(self) -> list[Contact]:
-        return [entry.contact for entry in self.entries.values() if entry.contact.state == "active"]
+        """In order of id."""
+        return [entry.contact for _, entry in sorted(self.entries.items()) if entry.contact.state == "active"]
+
+    def looks_of(self, track: str) -> list[Look]:
+        """Those that one track made."""
+        return [
+            look
+            for entry in self.entries.values()
+            for key, look in entry.looks.items()
+            if key.startswith(f"{track}/")
+        ]
+
+    def withdraw(self, looks: Iterable[Look]) -> list[Contact]:
+        """Take these looks back. Returns what changed."""
+        return [self._without(self._ids.pop(look.key), look.key, None) for look in looks]
 
     def restore(self, contact: Contact, looks: Iterable[Look]) -> None:
         """Take back a stored contact, as it was."""
@@ -139,7 +156,7 @@ class ContactBook:
 
     def add(self, look: Look, absorbed: Iterable[str] = ()) -> list[Contact]:
         """Take in a look that also accounts for those in `absorbed`. Returns what changed, its own first."""
-        number = self._ids.get(look.key) or self._match(look) or self.next_id
+        number = self._ids.get(look.key) or self._match(look) or self._unused_id(look)
         known = self.entries.get(number)
         looks = (known.looks if known else {}) | {look.key: look}
         retired = []
@@ -147,13 +164,24 @@ class ContactBook:
             other = self._ids.pop(key, None)
             looks.pop(key, None)
             if other is not None and other != number:
-                entry = self.entries[other]
-                rest = {name: kept for name, kept in entry.looks.items() if name != key}
-                revision = entry.contact.revision + 1
-                merged = replace(entry.contact, revision=revision, state="merged", merged_into=number)
-                # A contact that another pass saw as well stands on that look.
-                retired.append(self._file(_entry(other, revision, rest) if rest else Entry(merged, {}, None)))
+                retired.append(self._without(other, key, number))
         return [self._file(_entry(number, known.contact.revision + 1 if known else 1, looks)), *retired]
+
+    def _unused_id(self, look: Look) -> int:
+        return next(
+            (number for number in self._earlier_ids(look) if number not in self.entries), self.next_id
+        )
+
+    def _without(self, number: int, key: str, merged_into: int | None) -> Contact:
+        """A contact that another pass saw as well stands on that look."""
+        entry = self.entries[number]
+        revision = entry.contact.revision + 1
+        if rest := {name: look for name, look in entry.looks.items() if name != key}:
+            return self._file(_entry(number, revision, rest))
+        state = "merged" if merged_into else "withdrawn"
+        return self._file(
+            Entry(replace(entry.contact, revision=revision, state=state, merged_into=merged_into), {}, None)
+        )
 
     def _file(self, entry: Entry) -> Contact:
         number = entry.contact.id
@@ -182,7 +210,7 @@ class ContactBook:
                 continue
             gate_m = _GATE_SIGMAS * math.hypot(place.uncertainty_m, entry.place.uncertainty_m) + longer_m / 3
             north_m = (place.point[1] - entry.place.point[1]) * (
-                _ROUGH_DEGREE_M if place.is_geographic else 1
+                METRES_A_DEGREE if place.is_geographic else 1
             )
             if abs(north_m) > 1.01 * gate_m:
                 continue

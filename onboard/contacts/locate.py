@@ -7,7 +7,7 @@ from msgspec import Struct
 from drivers.records import Mount, Side
 from onboard.contacts.geodesy import Point, moved
 from onboard.contacts.measure import Shape
-from onboard.messages import Evidence
+from onboard.schema.messages import Evidence
 from onboard.swath.navigation import Fix
 
 _HEADING_ERROR_RAD = math.radians(1.5)

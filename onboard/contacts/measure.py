@@ -11,7 +11,7 @@ from onboard.compiled.medians import quantile_of_rows
 from onboard.detect.finding import Finding
 from onboard.detect.morphology import row_spans
 from onboard.detect.outline import longest_runs
-from onboard.messages import Evidence
+from onboard.schema.messages import Evidence
 
 _ANGLES = 45
 _PEAK_M = 0.15  # a shadow narrower than this is speckle, and no peak
@@ -85,7 +85,7 @@ def footprint(points: np.ndarray) -> tuple[np.ndarray, float, float, float, floa
 def shadow_of(
     lit: np.ndarray, runs: np.ndarray, first_cell: float, peak_rows: int
 ) -> tuple[float, float, int]:
-    """Of the longest shadow that `peak_rows` rows share: its length over its range, and in cells. Then its end.
+    """Of the longest shadow that `peak_rows` rows share: its length over its range, in cells, and its end.
 
     `lit` and `runs` hold each row's span of highlight and of shadow. Runs that cannot be the
     object's shadow are emptied. `first_cell` is the chip's distance from the sonar.
@@ -173,7 +173,7 @@ def measure(
     drop_m = 0.0 if is_ground_range else max((altitude_m or 0.0) - (height_m or 0.0), 0.0)
     points, area, nearest, farthest = on_the_ground(body, first_cell, drop_m / cell_m)
     if curvature and is_small:
-        # The beam sweeps the seabed more slowly than the vehicle moves on the inside of a turn, and faster outside.
+        # The beam sweeps more slowly than the vehicle moves on the inside of a turn, and faster outside.
         sweep, middle = abs(1 - curvature * cell_m * points[:, 1].mean()), points[:, 0].mean()
         points[:, 0], area = middle + sweep * (points[:, 0] - middle), area * sweep
     corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(points * cell_m + (chip.along_m, 0))

@@ -21,7 +21,7 @@ class Piece:
     score: float
     finding: Finding
     shape: Shape
-    portrait: Finding  # the fullest view so far; a large object's latest finding may be only its tail
+    best_view: Finding  # the fullest view so far; a large object's latest finding may be only its tail
 
     @property
     def is_large(self) -> bool:
@@ -135,8 +135,8 @@ class Stitcher:
                 is_partial = _falls_short(new, piece) if new.is_large else new.is_cut_short()
                 new.shape = _extended(new.shape, piece.shape) if is_partial else new.shape
         if new.is_large:
-            views = (piece.portrait for piece in (new, *same) if piece.is_large)
-            new.portrait = max(views, key=lambda view: np.count_nonzero(view.highlight))
+            views = (piece.best_view for piece in (new, *same) if piece.is_large)
+            new.best_view = max(views, key=lambda view: np.count_nonzero(view.highlight))
         new.score = max(piece.score for piece in (new, *same))
         new.number = min(
             (piece.number for piece in same if piece.is_large == new.is_large), default=new.number

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from msgspec.structs import asdict
 
 from onboard.desk.text import iso_time, number, printable
-from onboard.messages import Contact, Coverage
+from onboard.schema.messages import Contact, Coverage
 
 _LEFT_OUT = ("revision", "state", "merged_into")
 _FLAGS = ("is_height_lower_bound", "is_size_distorted")

@@ -10,7 +10,7 @@ from drivers.reading import Notes, ReadOptions
 from drivers.records import EARLIEST_UNIX_S, POSE_FIELDS, Ping, PingBlock, Pose, PoseBlock, Side
 from onboard.desk.text import iso_time, printable
 from onboard.desk.tracks import Log, records_of
-from onboard.settings import Settings
+from onboard.schema.settings import Settings
 
 _GAP_S = 1.5
 

@@ -7,8 +7,8 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from drivers.records import InputError, Pose, PoseBlock
-from onboard.controls import Input
-from onboard.messages import Contact
+from onboard.schema.controls import Input
+from onboard.schema.messages import Contact
 
 
 class Projection:

@@ -1,24 +1,27 @@
 """Replays tracks, in parallel or onto the bus, and gathers their contacts in one list."""
 
 import math
-import multiprocessing
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from onboard.bus.publisher import Publisher
+from msgspec.structs import replace
+
+from drivers.records import SIDES
+from onboard.bus.publisher import Fields, Handlers, Publisher
 from onboard.contacts.book import ContactBook
 from onboard.contacts.locate import Look
+from onboard.core.detector import Watchers
+from onboard.desk.flown import Flown
 from onboard.desk.track_run import Job, LogResult, TrackRun
 from onboard.desk.tracks import Track
+from onboard.desk.workers import worker_pool
 from onboard.detect.effort import FULL_EFFORT
-from onboard.detector import enter
-from onboard.messages import Contact, Coverage
-from onboard.spotter import Event, Sighting
-from onboard.topics import STATUS
+from onboard.schema.messages import Contact, Coverage, Message
+from onboard.schema.status import Snapshot, Status
+from onboard.vehicle.journal import Filed
 
 if TYPE_CHECKING:
     from onboard.desk.report.artist import Artwork
@@ -26,19 +29,32 @@ if TYPE_CHECKING:
 Progress = Callable[[int], object]  # told how many more bytes have been read
 
 
+class Filing(NamedTuple):
+    """A look, and the keys of those that it absorbs."""
+
+    look: Look
+    absorbed: list[str]
+
+
 @dataclass
 class TrackResult:
+    """What one track gave. Its coverage is kept only for a report or a recording."""
+
     logs: list[LogResult]
-    looks: list[tuple[Look, list[str]]] = field(default_factory=list)
+    filings: list[Filing] = field(default_factory=list)
     coverage: list[Coverage] = field(default_factory=list)
     artwork: "Artwork | None" = None
+    is_as_flown: bool = False
 
 
 @dataclass
 class Survey:
+    """What all the tracks gave together."""
+
     book: ContactBook
     contacts: list[Contact]
     tracks: list[TrackResult]
+    unrecorded: int = 0  # contacts that come from the vehicle's store, since their pings were not recorded
 
 
 def _run_track(
@@ -48,101 +64,132 @@ def _run_track(
     progress: Progress | None = None,
     broadcast: "Broadcast | None" = None,
 ) -> TrackResult:
-    artist = None
+    artist, told = None, 0
+    filings: list[Filing] = []
     if job.folder:
         from onboard.desk.report.artist import Artist
 
         artist = Artist(job.folder, number)
-    run = TrackRun(track, number, job, artist.draw_tile if artist else None)
-    result, told = TrackResult(run.results), 0
-    for event in run.events(broadcast.wait) if broadcast else run.events():
+    watchers = Watchers(
+        artist.draw_tile if artist else None,
+        artist.draw_sighting if artist else None,
+        lambda look, absorbed: filings.append(Filing(look, absorbed)),
+        wants_footprints=bool(artist or broadcast),
+    )
+    run = TrackRun(track, number, job, watchers, broadcast.book if broadcast else None)
+    result = TrackResult(run.results, filings)
+    for message in run.messages(broadcast.wait) if broadcast else run.messages():
         if broadcast:
-            broadcast.send(event, run)
-        if isinstance(event, Sighting):
-            result.looks.append((event.look, event.absorbed))
-            if artist:
-                artist.draw_sighting(event)
-        elif artist:
-            result.coverage.append(event)
+            broadcast.send(message, run)
+        if isinstance(message, Coverage) and (artist or track.logs[0].header):
+            result.coverage.append(message)
         if progress and run.bytes_read > told:
             progress(run.bytes_read - told)
             told = run.bytes_read
-    result.artwork = artist.finish() if artist else None
+    result.artwork, result.is_as_flown = artist.finish() if artist else None, run.is_as_flown
     return result
 
 
 def _in_parallel(tracks: list[Track], job: Job, workers: int, progress: Progress) -> Iterator[TrackResult]:
-    # Forked workers inherit the kernels already loaded.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+    with worker_pool(workers) as pool:
         futures = [pool.submit(_run_track, track, number, job) for number, track in enumerate(tracks)]
-        try:
-            for track, future in zip(tracks, futures, strict=True):
-                try:
-                    result = future.result()
-                except BrokenProcessPool:
-                    cause = "not replayed, because a worker was killed; try fewer --jobs"
-                    result = TrackResult(
-                        [LogResult(log.name, error=f"{log.name}: {cause}") for log in track.logs]
-                    )
-                progress(sum(log.notes.bytes_read for log in result.logs))
-                yield result
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for track, future in zip(tracks, futures, strict=True):
+            try:
+                result = future.result()
+            except BrokenProcessPool:
+                cause = "not replayed, because a worker was killed; try fewer --jobs"
+                result = TrackResult(
+                    [LogResult(log.name, error=f"{log.name}: {cause}") for log in track.logs]
+                )
+            progress(sum(log.notes.bytes_read for log in result.logs))
+            yield result
 
 
 class Broadcast:
     """Publishes a replay as the vehicle would."""
 
     def __init__(self, publisher: Publisher, job: Job) -> None:
-        self._publisher, self._book = publisher, ContactBook()
-        self._finished = (
-            projection.with_metres if (projection := job.projection()) else lambda contact: contact
-        )
-        self._status: dict[str, object] = {"effort": FULL_EFFORT, "tile_s": None, "budget_s": None}
+        self.book = ContactBook()
+        self.handlers: Handlers = {Snapshot: self._snapshot}
+        self._publisher, self._projection = publisher, job.projection()
+        self._status = Status(state="replaying", time=0.0, contacts=0, effort=FULL_EFFORT)
         self._status_s = -math.inf
-        self.handlers = {
-            "snapshot": lambda: publisher.snapshot(
-                self._finished(entry.contact) for entry in self._book.entries.values()
-            )
-        }
 
     def wait(self, duration_s: float) -> None:
+        """Answer requests meanwhile."""
         self._publisher.serve(min(duration_s, 0.5), self.handlers)
         if time.monotonic() - self._status_s >= 1:
             self.send_status("replaying")
 
-    def send(self, event: Event, run: TrackRun) -> None:
-        for message in enter(self._book, [event]):
-            self._publisher.publish(self._finished(message) if isinstance(message, Contact) else message)
-        if governor := run.governor:
-            self._status = {
-                "effort": governor.level,
-                "tile_s": governor.tile_s,
-                "budget_s": governor.deadline_s,
-            }
+    def send(self, message: Message, run: TrackRun | None = None) -> None:
+        """With the state of that run's budget."""
+        self._publisher.publish(self._projected(message) if isinstance(message, Contact) else message)
+        if run and (governor := run.governor):
+            self._status = replace(
+                self._status, effort=governor.level, tile_s=governor.tile_s, budget_s=governor.deadline_s
+            )
         self.wait(0)
 
-    def send_status(self, state: str) -> None:
+    def send_status(self, state: Literal["replaying", "finished"]) -> None:
+        """At once."""
         self._status_s = time.monotonic()
-        status = {"state": state, "time": time.time(), "contacts": len(self._book.active())}
-        self._publisher.send(STATUS, status | self._status | self._publisher.announcement())
+        self._publisher.publish(
+            replace(self._status, state=state, time=time.time(), contacts=len(self.book.active()))
+        )
+
+    def _projected(self, contact: Contact) -> Contact:
+        return self._projection.with_metres(contact) if self._projection else contact
+
+    def _snapshot(self, _: Snapshot) -> Fields:
+        return self._publisher.snapshot(
+            self._projected(entry.contact) for entry in self.book.entries.values()
+        )
+
+
+def _unrecorded(flown: Flown, survey: Survey) -> Iterator[Filed]:
+    """The vehicle's contacts that a replay cannot find, because their pings never reached the disk."""
+    if not flown.is_whole or not all(track.is_as_flown for track in survey.tracks):
+        return
+    recorded_to: dict[tuple[str | None, str], list[range]] = {}
+    for number, track in enumerate(survey.tracks):
+        for side in SIDES:
+            tiles = [one for one in track.coverage if one.side == side and one.last_ping is not None]
+            # The first and last tiles were cut short by the recording's ends, and were not so on the vehicle.
+            spans = [range(one.first_ping or 0, (one.last_ping or 0) + 1) for one in tiles[1:-1]]
+            recorded_to.setdefault((flown.name_of(number), side), []).extend(spans)
+    for number, filed in flown.latest.items():
+        spans_of = (recorded_to.get((look.key.partition("/")[0], look.side), []) for look in filed.looks)
+        is_recorded = any(
+            look.ping in span for look, spans in zip(filed.looks, spans_of, strict=True) for span in spans
+        )
+        if filed.contact.state == "active" and number not in survey.book.entries and not is_recorded:
+            yield filed
 
 
 def replay(
     tracks: list[Track], job: Job, workers: int, progress: Progress, broadcast: Broadcast | None = None
 ) -> Survey:
-    """The contacts do not depend on the number of workers."""
+    """The contacts do not depend on the number of workers. Those of a mission have the vehicle's ids."""
     results: Iterable[TrackResult]
+    flown = Flown(tracks)
+    if broadcast:
+        broadcast.book = ContactBook(flown.next_id, flown.ids_for)
     if workers > 1 and len(tracks) > 1 and not broadcast and not job.speed:
         results = _in_parallel(tracks, job, min(workers, len(tracks)), progress)
     else:
         results = (_run_track(track, number, job, progress, broadcast) for number, track in enumerate(tracks))
-    survey = Survey(ContactBook(), [], [])
+    survey = Survey(ContactBook(flown.next_id, flown.ids_for), [], [])
     for result in results:
-        for look, absorbed in result.looks:
-            survey.book.add(look, absorbed)
-        result.looks.clear()
+        for filing in result.filings:
+            survey.book.add(*filing)
+        result.filings.clear()
         survey.tracks.append(result)
+    for filed in list(_unrecorded(flown, survey)):
+        survey.book.restore(filed.contact, filed.looks)
+        survey.unrecorded += 1
+        if broadcast:
+            broadcast.book.restore(filed.contact, filed.looks)
+            broadcast.send(filed.contact)
     projection = job.projection()
     survey.contacts = [
         projection.with_metres(contact) if projection else contact for contact in survey.book.active()

@@ -1,8 +1,9 @@
-"""Runs one track's logs through the first half of the core."""
+"""Runs one track's logs through the core."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,15 @@ import msgspec
 
 from drivers.reading import Notes, ReadOptions
 from drivers.records import CENTRED, InputError, Mount, Ping, PingBlock, in_arrival_order
-from onboard.budget import Governor
-from onboard.controls import Input, NameSource, SetEffort
+from onboard.contacts.book import ContactBook
+from onboard.core.budget import Governor
+from onboard.core.detector import Detector, Watchers
+from onboard.core.spotter import method_of
 from onboard.desk.tracks import Log, Track, records_of
-from onboard.messages import Coverage
-from onboard.settings import Settings
-from onboard.spotter import Event, Spotter, TileWatcher, method_of
+from onboard.schema.controls import Input, NameSource, SetEffort
+from onboard.schema.messages import Coverage, Message
+from onboard.schema.settings import Settings
+from onboard.vehicle import recording
 
 if TYPE_CHECKING:
     from onboard.desk.projection import Projection
@@ -36,7 +40,6 @@ class Job:
     budget_share: float | None = None
     speed: float | None = None
     folder: Path | None = None
-    is_published: bool = False
 
     def projection(self) -> "Projection | None":
         if self.crs is None:
@@ -63,60 +66,73 @@ class LogResult:
 
 
 class TrackRun:
-    def __init__(self, track: Track, number: int, job: Job, watcher: TileWatcher | None = None) -> None:
+    """Drives one `Detector` through a track's logs."""
+
+    def __init__(
+        self, track: Track, number: int, job: Job, watchers: Watchers, book: ContactBook | None = None
+    ) -> None:
         self.results = [LogResult(log.name) for log in track.logs]
         self.governor = Governor(job.budget_share) if job.budget_share else None
-        self._track, self._number, self._job, self._watcher = track, number, job, watcher
+        self.is_as_flown = False
+        self._track, self._number, self._job, self._watchers, self._book = track, number, job, watchers, book
 
     @property
     def bytes_read(self) -> int:
+        """So far."""
         return sum(result.notes.bytes_read for result in self.results)
 
-    def events(self, wait: Callable[[float], object] = time.sleep) -> Iterator[Event]:
+    def messages(self, wait: Callable[[float], object] = time.sleep) -> Iterator[Message]:
         """A log that fails keeps what it had given, and the others go on."""
-        spotter: Spotter | None = None
+        detector: Detector | None = None
         for log, result in zip(self._track.logs, self.results, strict=True):
             try:
-                if spotter is None:
-                    spotter = self._spotter(log, result.notes)
-                yield from self._noted(self._log_events(spotter, log, result.notes, wait), result.notes)
+                detector = detector or self._detector(log, result.notes)
+                yield from self._noted(self._log_messages(detector, log, result.notes, wait), result.notes)
             except InputError as error:
                 result.error = str(error) if str(log.path) in str(error) else f"{log.name}: {error}"
             except Exception as error:
                 result.error = f"{log.name}: sidewatch failed on this log ({type(error).__name__}: {error})"
-                spotter = None
-        if spotter:
-            yield from self._noted(spotter.flush(), self.results[-1].notes)
+                detector = None
+        if detector:
+            yield from self._noted(detector.flush(), self.results[-1].notes)
 
-    def _spotter(self, log: Log, notes: Notes) -> Spotter:
+    def _detector(self, log: Log, notes: Notes) -> Detector:
         settings = self._job.settings_for(self._track)
         method = replace(method_of(settings), keeps_stages=self._job.folder is not None)
-        spotter = Spotter(settings, method, str(self._number), self._watcher)
-        spotter.is_charted = self._job.is_published or self._job.folder is not None
-        if log.header:
-            if log.header.weights != method.weights.digest:
-                notes.assume("the vehicle flew with other weights, so its contacts may differ from these")
-            for control in log.header.state:
-                spotter.feed(control)
-        return spotter
+        detector = Detector(
+            settings, track=str(self._number), book=self._book, method=method, watchers=self._watchers
+        )
+        if header := log.header:
+            is_alike = (header.weights, header.software) == (method.weights.digest, version("sidewatch"))
+            self.is_as_flown = is_alike and settings == header.settings
+            if not is_alike:
+                notes.assume(
+                    "the vehicle flew with another release or other weights, so its contacts may differ"
+                )
+            later = self._track.logs[self._track.logs.index(log) :]
+            changes = [change for one in later for change in recording.effort_changes(one.path)]
+            state = [SetEffort(one.level) if isinstance(one, SetEffort) else one for one in header.state]
+            for control in (*state, *([] if self.governor else changes)):
+                detector.feed(control)
+        return detector
 
-    def _noted(self, events: Iterable[Event], notes: Notes) -> Iterator[Event]:
-        for event in events:
-            if isinstance(event, Coverage) and event.is_speed_nominal:
+    def _noted(self, messages: Iterable[Message], notes: Notes) -> Iterator[Message]:
+        for message in messages:
+            if isinstance(message, Coverage) and message.is_speed_nominal:
                 speed_m_s = self._job.settings.navigation.nominal_speed_m_s
                 notes.assume(
                     f"where there is no navigation, a nominal speed ({speed_m_s:g} m/s, or the last "
                     "known) sets lengths along track"
                 )
-            yield event
+            yield message
 
-    def _log_events(
-        self, spotter: Spotter, log: Log, notes: Notes, wait: Callable[[float], object]
-    ) -> Iterator[Event]:
+    def _log_messages(
+        self, detector: Detector, log: Log, notes: Notes, wait: Callable[[float], object]
+    ) -> Iterator[Message]:
         job, governor = self._job, self.governor
         records: Iterable[Input] = records_of(log, job.options, notes)
         if log.header is None:
-            spotter.feed(NameSource(log.name))
+            detector.feed(NameSource(log.name))
         if projection := job.projection():
             records = map(projection.to_degrees, records)
         if job.mount != CENTRED:
@@ -126,11 +142,15 @@ class TrackRun:
         if job.speed:
             records = _paced(records, job.speed, wait)
         for record in records:
-            if governor and not isinstance(record, SetEffort):
-                spotter.effort = governor.level
-                yield from governor.timed(spotter.feed, record)
-            elif events := spotter.feed(record):
-                yield from events
+            if isinstance(record, SetEffort) and (record.after or governor):
+                continue  # it was fed at the start, or this replay has a budget of its own
+            if governor:
+                level = governor.level
+                yield from governor.timed(detector.feed, record, True)
+                if governor.level != level:
+                    detector.feed(SetEffort(governor.level))
+            elif messages := detector.feed(record, True):
+                yield from messages
 
 
 def _mounted(records: Iterable[Input], mount: Mount) -> Iterator[Input]:

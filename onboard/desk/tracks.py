@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from drivers.logs import format_of, read_head, read_log
+from drivers.makes import LOG_SUFFIXES
 from drivers.reading import Notes, ReadOptions
 from drivers.records import EARLIEST_UNIX_S, InputError, Ping, PingBlock
-from onboard.controls import Input
+from onboard.desk.result_folder import files_of_result
+from onboard.schema.controls import Input
 from onboard.vehicle import recording
 
-RESULT_MARK = ".sidewatch-result"
-# A file in a folder is passed over if it is no log, unless its name says that it should be one.
-_LOG_SUFFIXES = {".xtf", ".jsf", ".svlog", ".872", ".dvs", ".logdoc", ".mcap"}
 _LONGEST_JOIN_S, _LONGEST_OVERLAP_S = 2.5, 1.0
 
 
@@ -34,11 +33,16 @@ def _log(name: str) -> Log:
     return Log(os.fsencode(name).decode(errors="replace"), Path(name))
 
 
-def _logs_under(folder: str) -> Iterator[Log]:
-    for parent, folders, files in os.walk(folder):
+def _logs_under(folder: str, complaints: list[str]) -> Iterator[Log]:
+    def complain(error: OSError) -> None:
+        complaints.append(f"{_log(error.filename).name}: {error.strerror}, so any logs in it were not read")
+
+    results: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=complain):
         # An earlier result's chips and waterfalls are pictures, but no survey.
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and RESULT_MARK not in files)
-        for name in sorted(files) if RESULT_MARK not in files else ():
+        results |= {Path(parent, name) for name in files_of_result(Path(parent))}
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(name for name in files if Path(parent, name) not in results):
             log = _log(os.path.join(parent, name))
             if name.startswith(".") or not log.path.is_file():
                 continue
@@ -47,16 +51,20 @@ def _logs_under(folder: str) -> Iterator[Log]:
             except InputError:
                 yield log
                 continue
-            if log.path.suffix.lower() in _LOG_SUFFIXES or recording.recognises(head) or format_of(head):
+            if (
+                log.path.suffix.lower() in (*LOG_SUFFIXES, ".mcap")
+                or recording.recognises(head)
+                or format_of(head)
+            ):
                 yield log
 
 
 def find_logs(names: Iterable[str]) -> tuple[list[Log], list[str]]:
-    """Each log once, and a complaint for each folder that holds none."""
+    """Each log once, and a complaint for each folder that holds none or cannot be read."""
     logs: dict[Path, Log] = {}
-    complaints = []
+    complaints: list[str] = []
     for name in names:
-        found = list(_logs_under(name)) if os.path.isdir(name) else [_log(name)]
+        found = list(_logs_under(name, complaints)) if os.path.isdir(name) else [_log(name)]
         if not found:
             complaints.append(f"{name}: this folder holds no sonar log")
         for log in found:
@@ -105,7 +113,9 @@ def plan_tracks(logs: list[Log], options: ReadOptions) -> list[Track]:
         logs,
         key=lambda log: (
             log.span_s or (0.0, 0.0),
-            (log.header.track, log.header.part) if log.header else ("", 0),
+            (log.header.mission, log.header.number, log.header.track, log.header.part)
+            if log.header
+            else ("", 0, "", 0),
         ),
     ):
         track = next((track for track in reversed(tracks[-8:]) if _continues(track.logs[-1], log)), None)

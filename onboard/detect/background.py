@@ -65,7 +65,7 @@ def renew_features(landmarks: np.ndarray, features: np.ndarray, cells: np.ndarra
 def judge_patches(
     landmarks: np.ndarray, pooled: np.ndarray, places: np.ndarray, candidates: np.ndarray
 ) -> None:
-    """Fill in how sparse each candidate's patch is, and its diffusion distance to the nearest landmark (eq. 12)."""
+    """Fill in each candidate's sparsity, and its diffusion distance to the nearest landmark (eq. 12)."""
     shifts = 3
     patch, patches = np.empty(PATCH_SIZE, float32), np.empty((PATCH_SIZE, shifts * len(places)), float32)
     for index in range(patches.shape[1]):
@@ -90,7 +90,7 @@ def judge_patches(
 
 @kernel
 def judge_rarity(landmarks: np.ndarray, features: np.ndarray, candidates: np.ndarray) -> None:
-    """Fill in minus the log of each candidate's degree (eq. 7), among the proposer's features of this seabed."""
+    """Fill in minus the log of each candidate's degree (eq. 7), among this seabed's proposer features."""
     width, _, vectors = diffusion_map(landmarks, 1)
     sparsity, _ = extend(features, landmarks, width, vectors)
     for index in range(len(candidates)):

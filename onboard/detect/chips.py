@@ -26,7 +26,7 @@ _ONE_LOOK_SIGMA = 0.64  # of log amplitude
 
 @kernel
 def divide_by_seabed(levels: np.ndarray, seabed: np.ndarray, contrast: np.ndarray) -> None:
-    """In place, from log levels to amplitude ratios. Blank cells, whose contrast is 0, become plain seabed."""
+    """In place, from log levels to amplitude ratios. Blank cells, of contrast 0, become plain seabed."""
     cells, grounds, contrasts = levels.reshape(-1), seabed.reshape(-1), contrast.reshape(-1)
     for index in range(len(cells)):
         cells[index] = (cells[index] - grounds[index]) * float32(contrasts[index] != 0)

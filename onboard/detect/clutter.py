@@ -19,7 +19,7 @@ _CROWD_ROWS, _CROWD_COLUMNS = (5, 12), 12
 
 @kernel
 def continuation(image: np.ndarray, columns: int, row: int, column: int, sign: float) -> float:
-    """How far brightness, or darkness if `sign` is -1, carries on both ways along some line through this cell.
+    """How far brightness, or darkness if `sign` is -1, carries on both ways along a line through this cell.
 
     Trawl scars, ripple crests, surface returns and bottom multiples do; an object stops.
     Where the line leaves the tile, the side that remains speaks for both.

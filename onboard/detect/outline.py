@@ -124,7 +124,7 @@ def fill_to_shadow(highlight: np.ndarray, shadow: np.ndarray, longest_top: float
 
 @kernel
 def shaded_behind(classes: np.ndarray, highlight: np.ndarray) -> np.ndarray:
-    """The classes, less the darkness on the sonar's side of the highlight: that is scour, and not its shadow."""
+    """The classes, less the darkness on the sonar's side of the highlight: that is scour, not its shadow."""
     lit, kept = row_spans(highlight), classes.copy()
     for row in range(len(lit)):
         nearest, start = len(lit), 0

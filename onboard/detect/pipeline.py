@@ -60,7 +60,7 @@ class Pipeline:
         self._followed = [one for one in earlier if one.along_m > tile.start_m - _FOLLOWED_M]
         for region in find_regions(coarse):
             score = score_of(self._method.weights.scorer.logits(region.candidate).item())
-            # A large object is seen again with each tile. It is followed to its end, and its best view counts.
+            # A large object is seen again with each tile. It is followed to its end; its best view counts.
             for one in earlier:
                 row = round((one.along_m - coarse.start_m) / coarse.cell_m)
                 score = max(score, one.score) if row >= 0 and region.mask[row, one.column] else score

@@ -51,7 +51,7 @@ def coarsen(
 
 @kernel
 def in_remembered_sigmas(contrast: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    """Moves each block's `sigmas` towards those of this contrast, and returns it in them. 0 is not yet known."""
+    """Moves each block's `sigmas` towards those of this contrast, and returns it in them. 0 is unknown."""
     seen, gains = roughness(contrast, contrast), np.empty(contrast.shape[1], float32)
     if sigmas[0] == 0:
         for block, sigma in enumerate(local_median(seen, 0, 3)[0]):
@@ -73,7 +73,7 @@ def odd_cells(standard: np.ndarray, contrast: np.ndarray, bottom: np.ndarray) ->
     """The kind of each cell, by how far it stands out from the remembered seabed."""
     kinds = np.empty(standard.shape, np.uint8)
     for row in range(len(kinds)):
-        for column in range(kinds.shape[1]):
+        for column in range(standard.shape[1]):
             is_odd = (abs(standard[row, column]) > ODD_SIGMAS) & (abs(contrast[row, column]) > _ODD_CONTRAST)
             is_past_nadir = column > bottom[row] + _NADIR_CELLS or bottom[row] == 0
             kinds[row, column] = is_odd * (ODD + (contrast[row, column] > 0 and is_past_nadir))
@@ -147,7 +147,7 @@ def residuals_of(level: np.ndarray, profile: np.ndarray) -> np.ndarray:
 def _has_sharp_edge(
     residuals: np.ndarray, levels: np.ndarray, row: int, run: tuple[int, int], step: float32
 ) -> bool:
-    """An object and its shadow begin or end abruptly. A beam pattern that has moved with the vehicle does not."""
+    """An object and its shadow begin or end abruptly. A beam pattern that has shifted does not."""
     (start, stop), (rows, columns) = run, levels.shape
     sign, middle = float32(1 if residuals[row, start] > 0 else -1), (start + stop) // 2
     for inside, outside in ((start, start - 2), (min(start + 1, stop - 1), start - 1), (stop - 1, stop + 1)):
@@ -171,7 +171,7 @@ def mark_lasting(
     standard: np.ndarray,
     kinds: np.ndarray,
 ) -> None:
-    """In place: marks cells far from the remembered profile, and moves `memory`, that profile and its spread, on.
+    """In place: marks cells far from the remembered profile, and updates `memory`: profile and spread.
 
     A hull that lies along track is flattened out of every tile, but shows here.
     """
@@ -216,7 +216,7 @@ def mark_lasting(
 
 
 class CoarseLevel:
-    """The recent history of one side, in cells of 48 cm. Its arrays hold `rows` rows, the newest from `fresh`."""
+    """The recent history of one side, in cells of 48 cm. It holds `rows` rows, the newest from `fresh`."""
 
     def __init__(self, tile: Tile) -> None:
         width = tile.level.shape[1] // FACTOR

@@ -50,7 +50,7 @@ def _flood(kinds: np.ndarray, start: int, is_seen: np.ndarray, cells: np.ndarray
 
 @kernel
 def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
-    """In each cell of a large joined part, its size. Empty, unless such a part reaches `first_row` or beyond."""
+    """In each cell of a large joined part, its size. Empty, unless one reaches `first_row` or beyond."""
     rows, columns = kinds.shape
     is_seen, cells = np.zeros(kinds.shape, np.bool_), np.empty(kinds.size, np.int32)
     parts = np.empty((0, columns), float32)
@@ -61,7 +61,7 @@ def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
             if kinds[row, column] != ORDINARY and not is_seen[row, column]:
                 count, is_large = _flood(kinds, row * columns + column, is_seen, cells)
                 if is_large and len(parts) == 0:
-                    parts = np.zeros(kinds.shape, float32)
+                    parts = np.zeros((len(kinds), columns), float32)
                 for index in range(count * is_large):
                     parts[cells[index] // columns, cells[index] % columns] = count
     return parts
@@ -85,10 +85,8 @@ def describe(
                 )
                 cells, deep = cells + 1, deep + (kinds[row, column] == DEEP_SHADOW)
                 if kinds[row, column] == BRIGHT:
-                    is_lit, brightness = (
-                        True,
-                        brightness + (min(standard[row, column], 15.0) - ODD_SIGMAS) ** 2,
-                    )
+                    is_lit = True
+                    brightness += float(min(standard[row, column], 15.0) - ODD_SIGMAS) ** 2
                 elif standard[row, column] < 0:
                     is_paired = is_lit
         lit, paired = lit + is_lit, paired + is_paired
@@ -107,7 +105,7 @@ def describe(
 
 
 def find_regions(coarse: CoarseLevel) -> list[Region]:
-    """Those that reach into the newest rows, each with all its history. Parts close together are one region."""
+    """Those that reach the newest rows, each with all its history. Parts close together are one region."""
     kinds, recent = coarse.kinds[: coarse.rows], max(coarse.fresh - 1, 0)
     parts = large_parts(kinds, recent)
     if not len(parts):

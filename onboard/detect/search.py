@@ -90,7 +90,7 @@ class Search:
         if chosen := [index for index in likeliest if logits[index] > floors.verifying]:
             for index in chosen:
                 view = view_of(tile, maps.gains, method.weights.view, *places[index, :2].tolist())
-                candidates["verdict"][index] = method.weights.verifier.run(view)[0].item()
+                candidates["verdict"][index] = method.weights.verifier.run(view)[0].max()
                 candidates["depth"][index] = VERIFIED
             logits = scorer.logits(candidates)
         return Searched(maps, candidates, logits, heat)

@@ -51,8 +51,8 @@ class Weights:
     digest: str = ""  # of the file
 
     def __post_init__(self) -> None:
-        if self.verifier.shape_after(self.view.rows, self.view.columns) != (1, 1):
-            raise ValueError("the verifier does not reduce its view to one number")
+        if self.verifier.shape_after(self.view.rows, self.view.columns) == (0, 0):
+            raise ValueError("the verifier's view is too small for its layers")
         if self.view.rows % self.view.zoom or self.view.columns % self.view.zoom:
             raise ValueError("the verifier's view is not a whole number of cells")
         for size in (PROPOSER_STRIDE * 2, PROPOSER_STRIDE * 25):

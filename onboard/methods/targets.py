@@ -10,14 +10,14 @@ from drivers.sonar.picture import pings_of
 from onboard.compiled.images import box_mean, halve
 from onboard.compiled.jit import kernel
 from onboard.compiled.medians import local_median
+from onboard.core.detector import Detector
 from onboard.detect.diffusion import LANDMARK_STEP, Ring, diffusion_map, dissimilarity, extend, patch_features
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.maps import maps_of
 from onboard.detect.morphology import grow
-from onboard.detector import Detector
 from onboard.methods.neutrosophic import neutrosophic
 from onboard.methods.pictures import as_picture, unit_scaled
-from onboard.settings import DetectSettings, Settings
+from onboard.schema.settings import DetectSettings, Settings
 from onboard.swath.still import picture_tiles
 
 _ITERATIONS = 40

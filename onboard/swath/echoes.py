@@ -1,7 +1,7 @@
 """The most recent pings of one side at full resolution, to be resampled on demand."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,7 +37,25 @@ def mirror(rows: np.ndarray, out: np.ndarray) -> None:
             target[column] = source[last - np.uint64(column)]
 
 
+@dataclass(frozen=True, slots=True)
 class Echoes:
+    """Some pings at full resolution, and where along track each one begins."""
+
+    layout: Ping
+    sample_m: float
+    amplitudes: np.ndarray
+    edges_m: np.ndarray
+
+    def sample(self, along_m: float, slant_m: float, cell_m: float, out: np.ndarray) -> None:
+        """Fill `out` with mean amplitudes in square cells, from that corner."""
+        row_edges = ping_positions(self.edges_m, along_m, cell_m, len(out))
+        first_edge = (slant_m - self.layout.start_m) / self.sample_m
+        resample(self.amplitudes, row_edges, first_edge, cell_m / self.sample_m, out)
+
+
+class EchoBuffer:
+    """Collects one run's pings, all in the layout of its first."""
+
     def __init__(self, layout: Ping, start_m: float) -> None:
         self.layout = layout
         self._samples = math.ceil(len(layout.samples) / math.ceil(len(layout.samples) / _MOST_SAMPLES))
@@ -79,19 +97,15 @@ class Echoes:
         )
         self._count = stop
 
-    @property
-    def recent(self) -> np.ndarray:
-        """The pings that are still kept."""
-        return self._amplitudes[self._first : self._count]
-
     def forget_before(self, along_m: float) -> None:
         self._first = max(int(self._edges_m[: self._count].searchsorted(along_m)) - 2, self._first)
 
-    def sample(self, along_m: float, slant_m: float, cell_m: float, out: np.ndarray) -> None:
-        """Fill `out` with mean amplitudes in square cells, from that corner."""
-        row_edges = ping_positions(self._edges_m[: self._count + 1], along_m, cell_m, len(out))
-        first_edge = (slant_m - self.layout.start_m) / self.sample_m
-        resample(self._amplitudes[: self._count], row_edges, first_edge, cell_m / self.sample_m, out)
+    def kept(self) -> Echoes:
+        """The pings that are not forgotten. Nothing later changes them."""
+        first, count = self._first, self._count
+        return Echoes(
+            self.layout, self.sample_m, self._amplitudes[first:count], self._edges_m[first : count + 1]
+        )
 
     def _make_room(self, added: int) -> None:
         if self._count + added <= len(self._amplitudes):
@@ -101,10 +115,12 @@ class Echoes:
             self._amplitudes[self._first : self._count],
             self._edges_m[self._first : self._count + 1],
         )
-        if 2 * (kept + added) > len(self._amplitudes):
-            capacity = 2 * (kept + added) + _SPARE_PINGS
-            self._amplitudes = np.empty((capacity, self._samples), np.float32)
-            self._edges_m = np.empty(capacity + 1)
-            self._edge_numbers = np.arange(capacity + 1.0)
+        # Tiles refer to the old arrays, so those are not written over.
+        capacity = 3 * (kept + added) + _SPARE_PINGS
+        self._amplitudes, self._edges_m = (
+            np.empty((capacity, self._samples), np.float32),
+            np.empty(capacity + 1),
+        )
+        self._edge_numbers = np.arange(capacity + 1.0)
         self._amplitudes[:kept], self._edges_m[: kept + 1] = amplitudes, edges_m
         self._first, self._count = 0, kept

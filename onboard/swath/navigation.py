@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drivers.records import Pose, PoseBlock
-from onboard.settings import NavigationSettings
+from drivers.records import METRES_A_DEGREE, Pose, PoseBlock
+from onboard.schema.settings import NavigationSettings
 from onboard.swath.series import Series
 
 FASTEST_M_S = 12.0  # anything faster is a jump in the fixes or a corrupt field
 STOPPED_M_S = 0.08
-_ROUGH_DEGREE_M = 111_200.0  # for speeds only; positions go through proper geodesy
 _VELOCITY_WINDOW_S = 4.0
 _SHORTEST_WINDOW_S = 0.8
 # A logged speed is smoother than one from fixes, so it is used unless the fixes refute it.
@@ -46,10 +45,8 @@ class Navigator:
         self._series = {name: Series() for name in _LIMITS}
         self._positions = {True: Series(2), False: Series(2)}
         self._held: dict[bool, tuple[float, float]] = {}
-        self.latest_s = -math.inf
 
     def add(self, pose: Pose) -> None:
-        self.latest_s = pose.time_s
         for name, (low, high) in _LIMITS.items():
             if (value := getattr(pose, name)) is not None and low <= value <= high:
                 self._series[name].append(pose.time_s, value)
@@ -65,7 +62,6 @@ class Navigator:
         """The same as `add` for each pose."""
         columns = block.columns
         times_s = columns["time_s"]
-        self.latest_s = float(times_s[-1])
         for name, (low, high) in _LIMITS.items():
             if name in columns and (is_sane := (low <= columns[name]) & (columns[name] <= high)).any():
                 self._series[name].extend(times_s[is_sane], columns[name][is_sane].astype(np.float64))
@@ -83,6 +79,17 @@ class Navigator:
                 rows = rows[points[1:] != points[:-1]]
                 if len(rows):
                     self._positions[is_geographic].extend(times_s[rows], x[rows], y[rows])
+
+    def between(self, start_s: float, stop_s: float) -> "Navigator":
+        """A copy that gives the same answers for those times, and is never added to."""
+        copy, start_s = (
+            Navigator.__new__(Navigator),
+            start_s - 2 * self._settings.stale_s - _VELOCITY_WINDOW_S,
+        )
+        copy._settings = self._settings
+        copy._series = {name: series.between(start_s, stop_s) for name, series in self._series.items()}
+        copy._positions = {kind: series.between(start_s, stop_s) for kind, series in self._positions.items()}
+        return copy
 
     def reading(self, name: str, time_s: float, now_s: float) -> float | None:
         period = 360.0 if name == "heading_deg" else 0.0
@@ -167,7 +174,7 @@ class Navigator:
         east, north = x_rate, y_rate
         if is_geographic:
             east, north = (
-                x_rate * _ROUGH_DEGREE_M * math.cos(math.radians(ys[last])),
-                y_rate * _ROUGH_DEGREE_M,
+                x_rate * METRES_A_DEGREE * math.cos(math.radians(ys[last])),
+                y_rate * METRES_A_DEGREE,
             )
         return (east, north, x_rate, y_rate) if math.hypot(east, north) <= FASTEST_M_S else None

@@ -32,6 +32,15 @@ class Series:
             column.frombytes(values[is_later].tobytes())
         self._trim()
 
+    def between(self, start_s: float, stop_s: float) -> "Series":
+        """A copy of the readings in that time, and of one on either side."""
+        if not self.times_s:
+            return _EMPTY
+        part = slice(max(bisect_right(self.times_s, start_s) - 2, 0), bisect_right(self.times_s, stop_s) + 1)
+        copy = Series(0)
+        copy.times_s, copy.columns = self.times_s[part], [column[part] for column in self.columns]
+        return copy
+
     def _trim(self) -> None:
         if len(self.times_s) > 1.25 * _KEPT:
             for column in (self.times_s, *self.columns):
@@ -58,3 +67,6 @@ class Series:
             if index >= 0 and abs(time_s - times_s[index]) <= stale_s:
                 return values[index]
         return None
+
+
+_EMPTY = Series(2)

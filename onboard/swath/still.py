@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from drivers.sonar.picture import pings_of
-from onboard.settings import Settings
+from onboard.schema.settings import Settings
 from onboard.swath.navigation import Navigator
 from onboard.swath.stream import SideStream
 from onboard.swath.tile import Tile

@@ -9,9 +9,10 @@ from typing import Literal
 import numpy as np
 
 from drivers.records import CLOCK_RESET_S, SOUND_SPEED_M_S, Ping, PingBlock
-from onboard.settings import Settings
+from onboard.schema.settings import Settings
 from onboard.swath.amplitude import Leveller
 from onboard.swath.navigation import STOPPED_M_S, Navigator
+from onboard.swath.passage import Passage
 from onboard.swath.tile import Tile
 from onboard.swath.tiling import Tiler
 from onboard.swath.trail import Trail
@@ -37,9 +38,12 @@ class Hole:
     reason: Literal["gap", "stopped", "overload"]
     start_s: float
     stop_s: float
+    length_m: float = 0.0
 
 
 class SideStream:
+    """Pings in; tiles, and holes between them, out."""
+
     def __init__(self, settings: Settings, navigator: Navigator) -> None:
         self.navigator = navigator
         self.trail = Trail()
@@ -55,7 +59,7 @@ class SideStream:
         self._stretch_pings = 0
         self._wanted_pings = _FIRST_STRETCH_PINGS
         self._latest_s = -math.inf
-        self._interval_s = 0.0
+        self._interval_s = self._run_start_m = 0.0
         self._is_overloaded = False
         self._marks: deque[tuple[int, float]] = deque(maxlen=_INTERVAL_STRETCHES)
 
@@ -136,7 +140,12 @@ class SideStream:
             np.empty(0), min(gap_s * self.speed_m_s, _LONGEST_SKIP_M) if is_gap else _LONGEST_SKIP_M
         )
         if is_gap:
-            yield Hole("overload" if self._is_overloaded else "gap", self._latest_s, self._latest_s + gap_s)
+            yield Hole(
+                "overload" if self._is_overloaded else "gap",
+                self._latest_s,
+                self._latest_s + gap_s,
+                gap_s * self.speed_m_s,
+            )
         self._is_overloaded = False
 
     def _end_run(self) -> Iterator[Tile | Hole]:
@@ -149,6 +158,8 @@ class SideStream:
         layout, blocks, count = self._layout, self._stretch, self._stretch_pings
         if layout is None:
             return
+        if self._tiler is None:
+            self._run_start_m = self.trail.end_m
         tiler = self._tiler = self._tiler or Tiler(
             layout, self.trail.end_m, self._settings.swath, self._leveller
         )
@@ -164,7 +175,12 @@ class SideStream:
                     tiler.append(part, spacing_m)
             else:
                 yield Hole("stopped", float(times_s[0]), self.now_s)
-        yield from tiler.tiles(self._altitude_hint_m, is_ending)
+        yield from tiler.tiles(self._passage_from, is_ending)
+        if is_ending and tiler.is_empty and self.trail.end_m > self._run_start_m:
+            # Too short to search.
+            yield Hole(
+                "gap", self.trail.time_at(self._run_start_m), self.now_s, self.trail.end_m - self._run_start_m
+            )
         wanted = _STRETCH_S / self._interval_s if self._interval_s else _FIRST_STRETCH_PINGS
         if spacing_m:
             # Stretches divide the way to the next tile evenly, so the last ends just as it is due.
@@ -193,8 +209,10 @@ class SideStream:
         self.speed_m_s = speed_m_s or self.speed_m_s
         return self.speed_m_s * self._interval_s
 
-    def _altitude_hint_m(self, along_m: float) -> float | None:
-        return self.navigator.reading("altitude_m", self.trail.time_at(along_m), self.now_s)
+    def _passage_from(self, along_m: float) -> Passage:
+        trail = self.trail.since(along_m)
+        navigator = self.navigator.between(trail.time_at(along_m), self.now_s)
+        return Passage(along_m, trail, navigator, self.now_s, self.speed_m_s, self.is_speed_nominal)
 
 
 def _is_alike(layout: Ping, ping: Ping) -> bool:

@@ -6,11 +6,15 @@ import numpy as np
 
 from onboard.swath.amplitude import Curve, to_levels
 from onboard.swath.echoes import Echoes
+from onboard.swath.passage import Passage
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Tile:
-    """Rows `core_start` to `core_stop` are this tile's to search; the rest is margin for context."""
+    """A value: nothing in it refers to its stream.
+
+    Rows `core_start` to `core_stop` are this tile's to search; the rest is margin for context.
+    """
 
     number: int  # within its run of unbroken pings
     start_m: float  # along track, at the edge of row 0
@@ -22,7 +26,7 @@ class Tile:
     contrast: np.ndarray  # log amplitude above the local seabed; 0 in gaps and empty water
     bottom: np.ndarray  # the first return's column in each row; 0 where no water column shows
     is_valid: np.ndarray  # for each row
-    is_last: bool
+    passage: Passage  # the ping, time and pose of each row
     echoes: Echoes
     curve: Curve  # from the sonar's samples to `level`
 
@@ -35,5 +39,11 @@ class Tile:
         return to_levels(samples, np.array(self.curve, np.float32))
 
     @property
+    def mask(self) -> np.ndarray:
+        """True in each cell that shows seabed, or an echo in the water."""
+        return self.contrast != 0
+
+    @property
     def core_m(self) -> tuple[float, float]:
+        """Where along track its own rows start and stop."""
         return self.start_m + self.core_start * self.cell_m, self.start_m + self.core_stop * self.cell_m

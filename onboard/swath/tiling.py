@@ -7,7 +7,7 @@ import numpy as np
 
 from drivers.records import Ping, PingBlock
 from onboard.compiled.images import BLOCK
-from onboard.settings import SwathSettings
+from onboard.schema.settings import SwathSettings
 from onboard.swath.amplitude import Leveller
 from onboard.swath.bottom import (
     GROUP_ROWS,
@@ -20,8 +20,9 @@ from onboard.swath.bottom import (
     track_bottom,
     without_bumps,
 )
-from onboard.swath.echoes import Echoes
+from onboard.swath.echoes import EchoBuffer
 from onboard.swath.gain import blank_water, remove_banding, remove_profiles, rows_with_seabed
+from onboard.swath.passage import Passage
 from onboard.swath.tile import Tile
 
 CELL_M = 0.12
@@ -33,9 +34,11 @@ _STRONGEST_BAND = 1.3
 
 
 class Tiler:
+    """Corrects each tile as it is cut."""
+
     def __init__(self, layout: Ping, start_m: float, settings: SwathSettings, leveller: Leveller) -> None:
         self._leveller = leveller
-        self.echoes = Echoes(layout, start_m)
+        self._echoes = EchoBuffer(layout, start_m)
         self.cell_m = max(CELL_M, layout.range_m / _MOST_COLUMNS)
         self._start_m = self._end_m = start_m
         self._hop = BLOCK * max(round(settings.hop_m / CELL_M / BLOCK), 1)
@@ -55,22 +58,27 @@ class Tiler:
         # Half a cell more, because a row is interpolated from the pings on both sides of it.
         return self._start_m + (rows + 0.5) * self.cell_m - self._end_m
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has made no tile."""
+        return self._tiles_made == 0
+
     def append(self, block: PingBlock, spacing_m: float) -> None:
-        self.echoes.append(block, spacing_m)
+        self._echoes.append(block, spacing_m)
         self._end_m += spacing_m * len(block)
         is_counted = block.samples.dtype.kind != "f" and block.first.law == "linear"
         self._quantum = min(abs(float(block.scales[-1])), 1e20) if is_counted else 0.0
 
-    def tiles(self, altitude_hint_m: Callable[[float], float | None], is_ending: bool) -> Iterator[Tile]:
+    def tiles(self, passage_from: Callable[[float], Passage], is_ending: bool) -> Iterator[Tile]:
         """Every tile that is complete and, at the end of the run, one for the rows left over."""
         while self.distance_wanted_m <= 0:
             core_stop = max(self._rows_searched, self._margin) + self._hop
-            yield self._cut(core_stop, core_stop + self._margin, altitude_hint_m)
+            yield self._cut(core_stop, core_stop + self._margin, passage_from)
         rows = math.floor((self._end_m - self._start_m) / self.cell_m / 2 + 0.5) * 2
         if is_ending and rows >= _FEWEST_ROWS:
-            yield self._cut(rows, rows, altitude_hint_m)
+            yield self._cut(rows, rows, passage_from)
 
-    def _cut(self, core_stop: int, stop: int, altitude_hint_m: Callable[[float], float | None]) -> Tile:
+    def _cut(self, core_stop: int, stop: int, passage_from: Callable[[float], Passage]) -> Tile:
         rows = min(self._hop + 2 * self._margin, stop)
         added = stop - self._rows_made
         kept = rows - added
@@ -79,12 +87,13 @@ class Tiler:
             self._cells[len(self._cells) - kept :],
             self._bottom[len(self._bottom) - kept :],
         )
-        along_m = self._start_m + self._rows_made * self.cell_m
+        along_m, start_m = (self._start_m + row * self.cell_m for row in (self._rows_made, stop - rows))
+        echoes, passage = self._echoes.kept(), passage_from(start_m)
         if added:
-            self.echoes.sample(along_m, 0.0, self.cell_m, cells[kept:])
-        level = self._leveller.levels(cells, self._columns, self.echoes.recent, self._quantum)
+            echoes.sample(along_m, 0.0, self.cell_m, cells[kept:])
+        level = self._leveller.levels(cells, self._columns, echoes.amplitudes, self._quantum)
         if added:
-            hint_m = altitude_hint_m(along_m + added * self.cell_m / 2) or 0.0
+            hint_m = passage.reading_at("altitude_m", along_m + added * self.cell_m / 2) or 0.0
             rise = track_bottom(level[kept:], hint_m / self.cell_m, self._merits, bottom[kept:])
             is_confirmed = abs(float(bottom[-1]) * self.cell_m - hint_m) < HINT_TOLERANCE * hint_m
             is_found = rise >= (MIN_CONFIRMED_RISE if is_confirmed else MIN_RISE) and (
@@ -92,7 +101,7 @@ class Tiler:
                 or rise > SURE_RISE
                 or lasting_rise(level[kept:], bottom[kept:]) > MIN_LASTING_RISE
             )
-            if not is_found or self.echoes.layout.is_ground_range:
+            if not is_found or echoes.layout.is_ground_range:
                 bottom[kept:] = 0
         self._cells, self._bottom = cells, bottom
         bottom = without_bumps(bottom)
@@ -103,7 +112,7 @@ class Tiler:
         first_row = stop - rows
         tile = Tile(
             number=self._tiles_made,
-            start_m=self._start_m + first_row * self.cell_m,
+            start_m=start_m,
             cell_m=self.cell_m,
             columns=self._columns,
             core_start=self._rows_searched - first_row,
@@ -112,11 +121,11 @@ class Tiler:
             contrast=contrast,
             bottom=bottom,
             is_valid=is_valid,
-            is_last=core_stop == stop,
-            echoes=self.echoes,
+            passage=passage,
+            echoes=echoes,
             curve=self._leveller.curve,
         )
-        self.echoes.forget_before(tile.start_m)
+        self._echoes.forget_before(tile.start_m)
         self._rows_made, self._rows_searched = stop, core_stop
         self._tiles_made += 1
         return tile

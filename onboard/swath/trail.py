@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
+from operator import itemgetter
 
 import numpy as np
 
@@ -38,6 +39,15 @@ class Trail:
             del self._times_s[:-_KEPT_PINGS]
             forgotten = max(bisect_left(self._knot_pings, self._first_timed) - 1, 0)
             del self._knots_m[:forgotten], self._knot_pings[:forgotten]
+
+    def since(self, along_m: float) -> "Trail":
+        """A copy of the trail from this place on."""
+        knot = max(bisect_right(self._knots_m, along_m, 1, len(self._knots_m) - 1) - 1, 0)
+        copy, first = Trail.__new__(Trail), max(int(self._knot_pings[knot]), self._first_timed)
+        copy._knots_m, copy._knot_pings = self._knots_m[knot:], self._knot_pings[knot:]
+        copy._times_s, copy._first_timed = self._times_s[first - self._first_timed :], first
+        copy._sources = self._sources[max(bisect_right(self._sources, first, key=itemgetter(0)) - 1, 0) :]
+        return copy
 
     def _ping_at(self, along_m: float) -> int:
         knots_m, pings = self._knots_m, self._knot_pings

@@ -6,13 +6,13 @@ import time
 from collections import deque
 
 from drivers.records import SIDES, Ping, Pose, Side
-from onboard.controls import Flush, NameSource
-from onboard.vehicle.recorder import NewTrack, Recorder, weight_bytes
-from onboard.vehicle.recording import Entry
+from onboard.schema.controls import Flush, NameSource
+from onboard.vehicle.recorder import MoveTrack, NewTrack, Recorder, weight_bytes
+from onboard.vehicle.recording import Entry, Report
 
 QUEUE_BYTES = 32 << 20
 _RESUME_SHARE = 0.5
-_RESERVE_SHARE = 1.25  # poses and controls are small and precious, so they are refused last
+_RESERVE_SHARE = 1.25  # poses are small and precious, so they are refused last; controls never are
 
 
 class Intake:
@@ -38,10 +38,16 @@ class Intake:
                 elif isinstance(entry, NewTrack):
                     self._sources.clear()
                     self._queue_up(entry)
-                elif self._bytes <= _RESERVE_SHARE * self._queue_bytes:
+                elif not isinstance(entry, Pose) or self._bytes <= _RESERVE_SHARE * self._queue_bytes:
                     if isinstance(entry, Pose):
                         self._notice(entry)
                     self._queue_up(entry)
+
+    def record(self, *entries: Entry | Report | MoveTrack) -> None:
+        """For the recording alone: what the core has said, or has already been told."""
+        with self._lock:
+            for entry in entries:
+                self._recorder.put(entry)
 
     def take(self) -> Entry | NewTrack | None:
         with self._lock:

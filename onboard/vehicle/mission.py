@@ -1,79 +1,109 @@
 """A mission: one contact list and its recordings, in one folder. It outlives a restart."""
 
-import contextlib
-import logging
-import re
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
+from drivers.records import EARLIEST_UNIX_S, SIDES
 from onboard.contacts.book import ContactBook
-from onboard.messages import Contact
+from onboard.contacts.coverage import unix_time
+from onboard.schema.messages import Contact, Coverage
 from onboard.vehicle import store
+from onboard.vehicle.journal import Filed
+from onboard.vehicle.ledger import Ledger, Moment, Reach, write_ledger
 
-_log = logging.getLogger(__name__)
-# Missions are ordered by number, since a board without a battery may boot with any date.
-_FOLDER = re.compile(r"(\d{4,})-\d{8}T\d{6}Z")
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
-def _folders(directory: Path) -> list[tuple[int, Path]]:
-    with contextlib.suppress(OSError):
-        return sorted(
-            (int(found[1]), path) for path in directory.iterdir() if (found := _FOLDER.fullmatch(path.name))
-        )
-    return []
+def now() -> Moment:
+    """By both clocks."""
+    return Moment(time.time(), _BOOT_ID.read_text().strip(), time.clock_gettime(time.CLOCK_BOOTTIME))
+
+
+def seconds_between(earlier: Moment, later: Moment) -> float | None:
+    """None if the board was restarted, and did not know the date at both moments."""
+    if earlier.boot == later.boot:
+        return later.uptime_s - earlier.uptime_s
+    return later.unix_s - earlier.unix_s if min(earlier.unix_s, later.unix_s) > EARLIEST_UNIX_S else None
 
 
 class Mission:
-    def __init__(self, folder: Path, stored: store.Stored) -> None:
-        self.folder = folder
-        self.book = ContactBook()
-        for contact, looks in stored.contacts:
-            self.book.restore(contact, looks)
-        self.is_used = store.ACTIVE_AT in stored.facts
-        self.store = store.ContactStore(folder)
+    """Its list, its store and its ledger, kept in step."""
+
+    def __init__(self, folder: Path, stored: store.Stored, ledger: Ledger) -> None:
+        self.folder, self.ledger = folder, ledger
+        self.book = ContactBook(ledger.next_id)
+        for filed in stored.contacts.values():
+            self.book.restore(filed.contact, filed.looks)
+        ledger.close_run(time.time())
+        self._write_ledger()
+        self.store = store.ContactStore(folder, stored)
         self.store.note("opened_at", time.time())
 
     @property
     def name(self) -> str:
+        """Its folder's."""
         return self.folder.name
 
-    @classmethod
-    def begin(cls, directory: Path, after: "Mission | None" = None) -> "Mission":
-        numbers = [number for number, _ in _folders(directory)] + [
-            int(after.name.partition("-")[0]) if after else 0
+    def begin_track(self) -> int:
+        """Returns how many have been begun. Until `end_track`, a restart will report a gap."""
+        self.ledger.tracks += 1
+        self.ledger.reaches = [Reach(side, 0, time.time()) for side in SIDES]
+        self._write_ledger()
+        return self.ledger.tracks
+
+    def end_track(self) -> None:
+        """All its pings have been searched."""
+        self.ledger.reaches = []
+        self._write_ledger()
+
+    def revisions(self, contacts: list[Contact]) -> list[Filed]:
+        """Each as it now stands, with its looks. Their ids are spent, whatever becomes of them."""
+        self._write_ledger()
+        entries = (self.book.entries[number] for number in dict.fromkeys(contact.id for contact in contacts))
+        return [Filed(entry.contact, list(entry.looks.values())) for entry in entries]
+
+    def note_coverage(self, coverage: Coverage) -> None:
+        """A restart's gap would begin after this."""
+        for reach in self.ledger.reaches:
+            if reach.side == coverage.side and coverage.last_ping is not None:
+                reach.ping, reach.source = coverage.last_ping + 1, coverage.source[:100]
+                reach.unix_s = coverage.time + coverage.duration_s if coverage.time else time.time()
+        self._write_ledger()
+
+    def gaps(self, speed_m_s: float) -> list[Coverage]:
+        """What earlier runs left unsearched by dying. Call `forget_gaps` once they are published."""
+        return [
+            Coverage(
+                state="gap",
+                source=gap.source,
+                side=gap.side,
+                first_ping=gap.ping,
+                time=unix_time(gap.unix_s, 0.0),
+                duration_s=gap.length_s,
+                length_m=gap.length_s * speed_m_s,
+                is_speed_nominal=True,
+            )
+            for gap in self.ledger.gaps
         ]
-        mission = cls(
-            directory / f"{max(numbers) + 1:04d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}", store.Stored()
-        )
-        _log.info("mission %s begins", mission.name)
-        return mission
 
-    @classmethod
-    def resume(cls, directory: Path, idle_s: float) -> "Mission":
-        """The latest mission, unless it was ended, has lain idle or cannot be read. Nothing is deleted."""
-        for _, folder in _folders(directory)[-1:]:
-            try:
-                stored = store.load(folder)
-            except ValueError as error:
-                _log.error("cannot resume the last mission, which is left as it is: %s", error)
-                break
-            if (
-                store.ENDED_AT not in stored.facts
-                and time.time() - stored.facts.get(store.ACTIVE_AT, time.time()) < idle_s
-            ):
-                _log.info("mission %s resumes with %d contacts", folder.name, len(stored.contacts))
-                return cls(folder, stored)
-        return cls.begin(directory)
+    def forget_gaps(self) -> None:
+        """They have been published."""
+        self.ledger.gaps = []
+        self._write_ledger()
 
-    def save(self, contacts: list[Contact]) -> None:
-        entries = (self.book.entries[contact.id] for contact in contacts)
-        self.store.save((entry.contact, list(entry.looks.values())) for entry in entries)
-
-    def mark_active(self) -> None:
-        self.is_used = True
-        self.store.note(store.ACTIVE_AT, time.time())
+    def mark_active(self, moment: Moment) -> None:
+        """Pings were heard then."""
+        self.ledger.active_at = moment
+        self._write_ledger()
+        self.store.note(store.ACTIVE_AT, moment.unix_s)
 
     def end(self) -> None:
+        """It will never be resumed."""
+        self.ledger.is_ended = True
+        self.end_track()
         self.store.note(store.ENDED_AT, time.time())
         self.store.close(store.PATIENCE_S)
+
+    def _write_ledger(self) -> None:
+        self.ledger.next_id = self.book.next_id
+        write_ledger(self.folder, self.ledger)

@@ -13,11 +13,13 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from drivers.records import Ping, Side
-from onboard.config import StorageConfig
-from onboard.controls import Control, NameSource, SetClock, SetEffort
+from drivers.records import Ping, Pose, Side
+from onboard.schema.config import StorageConfig
+from onboard.schema.controls import Control, NameSource, SetClock, SetEffort
+from onboard.schema.messages import Coverage
 from onboard.vehicle.files import sync_folder
-from onboard.vehicle.recording import Entry, Header, RecordingWriter
+from onboard.vehicle.journal import Filed
+from onboard.vehicle.recording import Entry, Header, RecordingWriter, Report
 
 _log = logging.getLogger(__name__)
 _WRITE_EVERY_S = 0.3
@@ -25,27 +27,42 @@ _SYNC_EVERY_S = 0.55
 _RETRY_S = 10.0
 _QUEUE_BYTES = 32 << 20
 _ENTRY_BYTES = 400
-_CLOSE_S = 5.0
+_CLOSE_S, _PATIENCE_S = 5.0, 0.1
 
 
 @dataclass(frozen=True)
 class NewTrack:
+    """What follows goes in a new file, in this folder."""
+
     folder: Path
     header: Header
 
 
+@dataclass(frozen=True)
+class MoveTrack:
+    """The track's files, those already written too, belong in this folder."""
+
+    folder: Path
+
+
+Item = Entry | Report | NewTrack | MoveTrack
+
+
 def weight_bytes(entry: object) -> int:
+    """Roughly what it takes in a queue."""
     return _ENTRY_BYTES + (entry.samples.nbytes if isinstance(entry, Ping) else 0)
 
 
 class Recorder:
+    """`error` says why it is not recording."""
+
     def __init__(self, config: StorageConfig) -> None:
         self.error: str | None = None
         self.free_mb: float | None = None
         self.unrecorded = 0
         self._config = config
-        self._queue: deque[tuple[Entry | NewTrack, bool]] = deque()
-        self._bytes_in = self._bytes_out = 0
+        self._queue: deque[tuple[Item, bool]] = deque()
+        self._bytes_in = self._bytes_out = self._bytes_written = 0
         self._track: NewTrack | None = None
         self._file: BinaryIO | None = None
         self._writer: RecordingWriter | None = None
@@ -54,27 +71,46 @@ class Recorder:
         self._is_dirty = False
         self._state: dict[object, Control] = {}
         self._ping_counts: dict[Side | None, int] = {}
-        self._closing = threading.Event()
+        self._is_closing = False
+        self._wake, self._written = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
-    def put(self, entry: Entry | NewTrack, is_dropped: bool = False) -> None:
+    def put(self, entry: Item, is_dropped: bool = False) -> None:
         """Never blocks. Callers take turns."""
-        if isinstance(entry, NewTrack) or self._bytes_in - self._bytes_out < _QUEUE_BYTES:
+        if isinstance(entry, NewTrack | MoveTrack) or self._bytes_in - self._bytes_out < _QUEUE_BYTES:
             self._bytes_in += weight_bytes(entry)
             self._queue.append((entry, is_dropped))
         else:
             self.unrecorded += isinstance(entry, Ping)
             self._fail("the disk is not keeping up")
 
+    @property
+    def is_recording(self) -> bool:
+        """Whether it is meant to, and can."""
+        return self._config.record and self.error is None
+
+    def catch_up(self) -> None:
+        """Wait a moment for what has been put to be handed to the system, where a kill cannot lose it."""
+        if self.is_recording:
+            self._written.clear()
+            wanted, deadline_s = self._bytes_in, time.monotonic() + _PATIENCE_S
+            self._wake.set()
+            while self._bytes_written < wanted and self._written.wait(deadline_s - time.monotonic()):
+                self._written.clear()
+
     def close(self) -> None:
-        self._closing.set()
+        """Write what is left, and finish the file."""
+        self._is_closing = True
+        self._wake.set()
         self._thread.join(_CLOSE_S)
 
     def _run(self) -> None:
         is_closing = False
         while not is_closing:
-            is_closing = self._closing.wait(_WRITE_EVERY_S)
+            self._wake.wait(_WRITE_EVERY_S)
+            self._wake.clear()
+            is_closing = self._is_closing
             try:
                 self._watch_space()
                 self._drain()
@@ -106,25 +142,28 @@ class Recorder:
             self._retry_s = time.monotonic() + _RETRY_S
 
     def _drain(self) -> None:
-        unix_ns = max(time.time_ns(), 0)
         for _ in range(len(self._queue)):
             entry, is_dropped = self._queue.popleft()
             self._bytes_out += weight_bytes(entry)
             if isinstance(entry, NewTrack):
                 self._track, self._part, self._checked_s, self._retry_s = entry, 0, 0.0, 0.0
+                self._state.clear()
                 self._finish_file()
                 self._watch_space()
                 continue
+            if isinstance(entry, MoveTrack):
+                self._move_track(entry.folder)
+                continue
             try:
-                # Controls alone are no reason to begin a file: its header will carry them.
+                # Controls are no reason to begin a file, since its header will carry them. Nor is a status.
                 if (
                     self._writer is None
-                    and not isinstance(entry, Control)
+                    and isinstance(entry, Ping | Pose | Filed | Coverage)
                     and time.monotonic() >= self._retry_s
                 ):
                     self._open_file()
                 if self._writer:
-                    self._writer.write(entry, is_dropped, unix_ns)
+                    self._writer.write(entry, is_dropped)
                     self._is_dirty = True
                 else:
                     self.unrecorded += isinstance(entry, Ping) and self._config.record
@@ -133,7 +172,15 @@ class Recorder:
         if self._file and self._file.tell() >= self._config.file_mb * 1e6:
             self._finish_file()
 
-    def _remember(self, entry: Entry, is_dropped: bool) -> None:
+    def _move_track(self, folder: Path) -> None:
+        if earlier := self._track:
+            self._track = NewTrack(folder, replace(earlier.header, mission=folder.name))
+            folder.mkdir(parents=True, exist_ok=True)
+            for path in earlier.folder.glob(f"{earlier.header.track}-*.mcap"):
+                path.rename(folder / path.name)
+            sync_folder(folder)
+
+    def _remember(self, entry: Entry | Report, is_dropped: bool) -> None:
         if isinstance(entry, Ping):
             self._ping_counts[entry.side] = self._ping_counts.get(entry.side, 0) + (not is_dropped)
         elif isinstance(entry, NameSource):
@@ -167,10 +214,12 @@ class Recorder:
     def _sync(self, at_once: bool = False) -> None:
         if self._file and self._is_dirty:
             self._file.flush()
-            if at_once or time.monotonic() - self._synced_s >= _SYNC_EVERY_S:
-                self._synced_s = time.monotonic()
-                os.fdatasync(self._file.fileno())
-                self._is_dirty, self.error = False, None
+        self._bytes_written = self._bytes_out
+        self._written.set()
+        if self._file and self._is_dirty and (at_once or time.monotonic() - self._synced_s >= _SYNC_EVERY_S):
+            self._synced_s = time.monotonic()
+            os.fdatasync(self._file.fileno())
+            self._is_dirty, self.error = False, None
 
     def _finish_file(self) -> None:
         if self._writer:

@@ -4,25 +4,30 @@ import logging
 import math
 import time
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
+from importlib.metadata import version
+from typing import Literal
 
 import msgspec
 
 from drivers.records import SIDES, Side
-from onboard.budget import Governor
-from onboard.bus.publisher import Fields, Publisher
-from onboard.config import Config
-from onboard.controls import Flush, SetClock, SetEffort
-from onboard.detector import enter
-from onboard.messages import Contact
-from onboard.spotter import Event, Spotter, method_of
-from onboard.topics import STATUS
+from onboard.bus.publisher import Fields, Handlers, Publisher
+from onboard.core.budget import Governor
+from onboard.core.detector import Detector
+from onboard.core.spotter import method_of
+from onboard.schema.config import Config
+from onboard.schema.controls import Flush, SetClock, SetEffort
+from onboard.schema.messages import Contact, Coverage, Message
+from onboard.schema.status import NewMission, Snapshot, Start, Stop
 from onboard.vehicle import systemd
 from onboard.vehicle.devices import plan_sources
+from onboard.vehicle.health import Health
 from onboard.vehicle.intake import Intake
 from onboard.vehicle.mission import Mission
-from onboard.vehicle.recorder import NewTrack, Recorder
+from onboard.vehicle.missions import Missions
+from onboard.vehicle.recorder import MoveTrack, NewTrack, Recorder
 from onboard.vehicle.recording import Header
+from onboard.vehicle.sonar_switch import SonarSwitch
 from onboard.vehicle.source import Source
 
 _log = logging.getLogger(__name__)
@@ -31,31 +36,28 @@ _TURN_S = 0.2
 _LONGEST_DRAIN_S = 0.5
 _SILENCE_S = 2.0
 _CLOCK_JUMP_S = 0.25
-_ACTIVE_NOTE_S = 30.0
-_DEPTH_HYSTERESIS_M = 0.2
 _SOURCE_CLOSE_S = 4.0
 
 
 class Service:
+    """Raises InputError if the configuration is wrong, or another service has its storage."""
+
     def __init__(self, config: Config) -> None:
         self._is_stopping = False
         self._config, self._plans = config, plan_sources(config)
-        self._settings = config.settings()
-        self._method = method_of(self._settings)
+        self._method = method_of(config.settings())
+        self._missions = Missions(config.storage)
+        self._missions.lock()
+        self._publisher = Publisher(config.publish, keeps_trying=True)
         self._governor = Governor(config.budget.share or DEFAULT_BUDGET_SHARE)
-        self._publisher = Publisher(config.publish)
         self._recorder = Recorder(config.storage)
         self.intake = Intake(self._recorder)
+        self._health, self._switch = Health(self.intake, self._governor, self._recorder), SonarSwitch(config)
         self._sources: list[Source] = []
-        self._is_started, self._is_deep_enough = config.sonar.autostart, True
         self._unstored: set[int] = set()
         self._flushed_s: dict[Side, float] = dict.fromkeys(SIDES, -math.inf)
-        self._started_s = self._status_s = time.monotonic()
-        self._active_s = -math.inf
-        self._status_pings = dict(self.intake.pings)
-        self._tracks = 0
-        self._mission = Mission.resume(Path(config.storage.directory), config.storage.mission_idle_s)
-        self._spotter = Spotter(self._settings, self._method, "")
+        self._mission = self._missions.resume()
+        self._detector, self._track = Detector(method=self._method), ""
         self._begin_track(self._mission)
 
     def stop(self) -> None:
@@ -64,16 +66,13 @@ class Service:
 
     def run(self) -> None:
         """Until `stop`. The kernels must be warm."""
-        handlers = {
-            "snapshot": lambda: self._publisher.snapshot(
-                self._contact_fields(entry.contact) for entry in self._mission.book.entries.values()
-            ),
-            "start": lambda: self._switch(True),
-            "stop": lambda: self._switch(False),
-            "new_mission": self._new_mission,
+        handlers: Handlers = {
+            Snapshot: self._snapshot,
+            Start: partial(self._start_or_stop, True),
+            Stop: partial(self._start_or_stop, False),
+            NewMission: self._new_mission,
         }
-        self._sources = [Source(plan, self.intake, self._is_started) for plan in self._plans]
-        _log.info("publishing on %s, answering on %s", self._publisher.endpoint, self._publisher.requests)
+        self._sources = [Source(plan, self.intake, self._switch.is_started) for plan in self._plans]
         systemd.notify("READY=1\nSTATUS=running")
         try:
             while not self._is_stopping:
@@ -92,20 +91,25 @@ class Service:
         try:
             self.intake.put(Flush())
             self._drain(math.inf)
-            self._send_status(time.monotonic(), "stopped")
+            self._mission.end_track()
+            self._send_status("stopped")
         finally:
             self._recorder.close()
             self._mission.store.close()
             self._publisher.close()
+            self._missions.unlock()
 
     def _begin_track(self, mission: Mission) -> None:
         """From this point in the stream, everything belongs to `mission`."""
-        self._tracks += 1
-        track = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{self._publisher.run}-{self._tracks}"
+        number = mission.begin_track()
+        began = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time()))
         header = Header(
-            track=track,
+            track=f"{began}-{self._publisher.run}-{number}",
+            number=number,
             mission=mission.name,
-            settings=self._settings,
+            software=version("sidewatch"),
+            settings=self._config.settings(),
+            config=msgspec.to_builtins(self._config),
             weights=self._method.weights.digest,
         )
         self._next_mission, self._unix_offset_s = mission, time.time() - time.monotonic()
@@ -118,61 +122,80 @@ class Service:
         for _ in range(len(self.intake)):
             entry = self.intake.take()
             if isinstance(entry, NewTrack):
-                self._report(self._spotter.flush())
-                if self._mission is not self._next_mission:
-                    self._mission.end()
-                    self._unstored.clear()
-                self._mission, self._publisher.mission = self._next_mission, self._next_mission.name
-                self._spotter = Spotter(self._settings, self._method, entry.header.track)
+                self._report(self._detector.flush())
+                self._adopt(self._next_mission)
+                self._track = entry.header.track
+                self._detector = Detector(
+                    entry.header.settings, track=self._track, book=self._mission.book, method=self._method
+                )
             elif entry is not None:
                 level = self._governor.level
-                events = self._governor.timed(self._spotter.feed, entry)
+                messages = self._governor.timed(self._detector.feed, entry, True)
                 if self._governor.level != level:
-                    self.intake.put(SetEffort(self._governor.level))
-                if events:
-                    self._report(events)
+                    self.intake.record(self._detector.change_effort(self._governor.level))
+                if messages:
+                    self._report(messages)
                     if time.monotonic() > deadline_s:
                         return
 
-    def _report(self, events: Sequence[Event]) -> None:
-        messages = enter(self._mission.book, events)
+    def _adopt(self, mission: Mission) -> None:
+        if mission is not self._mission:
+            self._mission.end()
+            self._unstored.clear()
+        self._mission, self._publisher.mission = mission, mission.name
+
+    def _report(self, messages: Sequence[Message]) -> None:
         if contacts := [message for message in messages if isinstance(message, Contact)]:
-            self._mission.save(contacts)
+            revisions = self._mission.revisions(contacts)
+            self.intake.record(*revisions)
+            # The pings go to the disk before what was found in them, so that a replay finds the same.
+            self._recorder.catch_up()
+            self._mission.store.save(revisions)
         for message in messages:
             if isinstance(message, Contact):
                 self._publish_contact(message)
-            else:
-                self._publisher.publish(message)
+                continue
+            self._publisher.publish(message)
+            if isinstance(message, Coverage):
+                self.intake.record(message)
+                self._mission.note_coverage(message)
 
     def _publish_contact(self, contact: Contact) -> None:
         is_stored = self._mission.store.is_stored(contact.id)
         (self._unstored.discard if is_stored else self._unstored.add)(contact.id)
         self._publisher.publish(contact, stored=is_stored)
 
-    def _contact_fields(self, contact: Contact) -> Fields:
-        return msgspec.structs.asdict(contact) | {"stored": contact.id not in self._unstored}
+    def _snapshot(self, _: Snapshot) -> Fields:
+        return self._publisher.snapshot(
+            msgspec.structs.asdict(entry.contact) | {"stored": number not in self._unstored}
+            for number, entry in self._mission.book.entries.items()
+        )
 
-    def _switch(self, is_on: bool) -> Fields:
+    def _start_or_stop(self, is_on: bool, _: Start | Stop) -> Fields:
         if all(plan.is_listen_only for plan in self._plans if plan.is_sonar):
             return {"error": "this sonar is only listened to; its own controller starts and stops it"}
-        self._is_started = is_on
+        self._switch.is_started = is_on
         self._steer_sonar(time.monotonic())
         return {"started": is_on}
 
-    def _new_mission(self) -> Fields:
-        self._active_s = -math.inf
-        self._begin_track(Mission.begin(Path(self._config.storage.directory), self._mission))
+    def _new_mission(self, _: NewMission) -> Fields:
+        self._begin_track(self._missions.begin())
         return {}
 
+    def _move_to_a_new_mission(self) -> None:
+        """This run's looks and recordings leave the old mission, which is as it was before."""
+        looks = self._mission.book.looks_of(self._track)
+        self._report(self._mission.book.withdraw(looks))
+        self._adopt(self._missions.begin())
+        self._next_mission, self._detector.book = self._mission, self._mission.book
+        self._mission.begin_track()
+        self.intake.record(MoveTrack(self._mission.folder))
+        self._report([contact for look in looks for contact in self._mission.book.add(look)])
+
     def _steer_sonar(self, now_s: float) -> None:
-        """With no fresh depth the gate stays open: a blind dive is worse, and the seabed watch guards."""
-        gate_m, intake = self._config.sonar.min_depth_m, self.intake
-        is_gated = gate_m is not None and now_s - intake.depth_s < self._settings.navigation.stale_s
-        self._is_deep_enough = (
-            not is_gated or intake.depth_m >= (gate_m or 0) - _DEPTH_HYSTERESIS_M * self._is_deep_enough
-        )
+        is_on = self._switch.is_on(self.intake.depth_m, now_s - self.intake.depth_s)
         for source in self._sources:
-            source.is_wanted = self._is_started and self._is_deep_enough
+            source.is_wanted = is_on
 
     def _keep_time(self, now_s: float) -> None:
         intake = self.intake
@@ -181,52 +204,28 @@ class Service:
             if heard_s > self._flushed_s[side] and now_s - heard_s >= _SILENCE_S:
                 self._flushed_s[side] = heard_s
                 intake.put(Flush(side))
-        if now_s - self._status_s < 1 - _TURN_S / 2:
-            return
         if abs((offset_s := time.time() - time.monotonic()) - self._unix_offset_s) > _CLOCK_JUMP_S:
-            self._unix_offset_s, self._active_s = offset_s, -math.inf
+            self._unix_offset_s = offset_s
+            if self._missions.was_resumed_in_error(self._mission):
+                self._move_to_a_new_mission()
             intake.put(SetClock(offset_s))
-        heard_s, idle_s = max(intake.heard_s.values()), self._config.storage.mission_idle_s
-        if now_s - heard_s < _SILENCE_S and now_s - self._active_s > min(_ACTIVE_NOTE_S, idle_s / 4):
-            self._active_s = now_s
-            self._mission.mark_active()
-        elif self._mission.is_used and now_s - max(heard_s, self._started_s) > idle_s:
-            self._new_mission()
+        if self._missions.is_over(self._mission, now_s - max(intake.heard_s.values())):
+            self._new_mission(NewMission())
+        if now_s - self._health.reported_s < 1 - _TURN_S / 2:
+            return
+        self._missions.lock()
         for number in [number for number in self._unstored if self._mission.store.is_stored(number)]:
             self._publish_contact(self._mission.book.entries[number].contact)
-        self._send_status(now_s, "running")
+        self._send_status("running")
         systemd.notify("WATCHDOG=1")
 
-    def _send_status(self, now_s: float, state: str) -> None:
-        intake, governor, recorder = self.intake, self._governor, self._recorder
-        pings, elapsed_s = dict(intake.pings), max(now_s - self._status_s, 1e-3)
-        status = {
-            "state": state,
-            "time": time.time(),
-            "uptime_s": round(now_s - self._started_s, 1),
-            "links": {source.plan.name: source.status() for source in self._sources},
-            "pings": pings,
-            "ping_rate_hz": {
-                side: round((pings[side] - self._status_pings[side]) / elapsed_s, 1) for side in SIDES
-            },
-            "navigation_age_s": round(max(now_s - intake.position_s, 0), 2)
-            if math.isfinite(intake.position_s)
-            else None,
-            "tile_s": governor.tile_s,
-            "budget_s": governor.deadline_s,
-            "effort": self._spotter.effort,
-            "tiles": governor.tiles,
-            "late_tiles": governor.late_tiles,
-            "dropped_pings": sum(intake.dropped.values()),
-            "contacts": len(self._mission.book.active()),
-            "disk": {
-                "free_mb": recorder.free_mb,
-                "recording": self._config.storage.record and recorder.error is None,
-                "recording_error": recorder.error,
-                "unrecorded_pings": recorder.unrecorded,
-                "store_error": self._mission.store.error,
-                "unstored_contacts": len(self._unstored),
-            },
-        }
-        self._publisher.send(STATUS, status | self._publisher.announcement())
-        self._status_s, self._status_pings = now_s, pings
+    def _send_status(self, state: Literal["running", "stopped"]) -> None:
+        # Gaps wait for the first status, so that subscribers have had time to come back.
+        if self._publisher.is_bound and (
+            gaps := self._mission.gaps(self._config.navigation.nominal_speed_m_s)
+        ):
+            self._report(gaps)
+            self._mission.forget_gaps()
+        status = self._health.status(state, self._mission, self._sources, len(self._unstored))
+        self.intake.record(status)
+        self._publisher.publish(status)

@@ -6,18 +6,17 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
 
 from drivers.clock import ClockAligner
 from drivers.device import Device
 from drivers.links import READ_BYTES, Link
 from drivers.reading import Notes
 from drivers.records import CENTRED, Mount, Ping
+from onboard.schema.status import LinkStatus, Mode
 from onboard.vehicle.intake import Intake
 from onboard.vehicle.seabed_watch import SeabedWatch
 
 _log = logging.getLogger(__name__)
-Mode = Literal["on", "slow", "off"]
 _FIRST_BACK_OFF_S, _LONGEST_BACK_OFF_S = 0.25, 5.0
 _SILENT_S = 5.0
 _LONGEST_WAIT_S = 0.25
@@ -44,6 +43,7 @@ class Source:
         self.error: str | None = None
         self.connections = 0
         self._intake, self._notes = intake, Notes()
+        self._logged: set[str] = set()
         self._watch = SeabedWatch(plan.dry_after_s)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name=plan.name, daemon=True)
@@ -55,15 +55,17 @@ class Source:
             return "on"
         return "off" if not self.is_wanted else "slow" if self._watch.is_dry else "on"
 
-    def status(self) -> dict[str, Any]:
-        return {
-            "address": self.plan.address,
-            "state": self.state,
-            "mode": self.mode,
-            "connections": self.connections,
-            "damage": sum(self._notes.damage.copy().values()),
-            "error": self.error,
-        }
+    def status(self) -> LinkStatus:
+        """As of now."""
+        damage = sum(self._notes.damage.copy().values())
+        return LinkStatus(
+            address=self.plan.address,
+            state=self.state,
+            mode=self.mode,
+            connections=self.connections,
+            damage=damage,
+            error=self.error,
+        )
 
     def ask_to_close(self) -> None:
         self._closing.set()
@@ -98,6 +100,13 @@ class Source:
                 self.state, self.error = "reconnecting", cause
                 self._closing.wait(back_off_s)
 
+    def _log_damage(self) -> None:
+        """Each cause once."""
+        if len(self._notes.damage) > len(self._logged):
+            for cause in self._notes.damage.keys() - self._logged:
+                _log.warning("%s at %s: skipping %s", self.plan.name, self.plan.address, cause)
+            self._logged = set(self._notes.damage)
+
     def _converse(self, device: Device, link: Link) -> None:
         plan, aligner = self.plan, ClockAligner(device.clock_wrap_s)
         is_commanded = plan.is_sonar and not plan.is_listen_only
@@ -131,6 +140,7 @@ class Source:
                     heard_s, self.state, self.error = now_s, "receiving", None
             if device.read_every_s and 0 < len(data) < READ_BYTES // 2:
                 time.sleep(device.read_every_s)
+            self._log_damage()
             if self.mode == "off":
                 heard_s, self.state = now_s, "stopped"
             elif now_s - heard_s > _SILENT_S + _BURST_EVERY_S * (self.mode == "slow"):

@@ -11,7 +11,7 @@ import zmq
 from onboard import InputError, Subscriber
 from onboard.bus.acoustic import decode_contact, encode_contact
 from onboard.bus.publisher import Publisher
-from onboard.config import PublishConfig
+from onboard.schema.config import PublishConfig
 from tests.support import detected, free_endpoint, replayed, sidewatch, started, wait_until
 
 

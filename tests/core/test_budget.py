@@ -2,9 +2,9 @@ import pytest
 
 from drivers.records import in_arrival_order
 from onboard import Coverage, Detector
-from onboard.budget import Governor
-from onboard.controls import SetEffort
+from onboard.core.budget import Governor
 from onboard.detect.effort import FULL_EFFORT
+from onboard.schema.controls import SetEffort
 from tests.support import assert_finds, detected, messages_of, replayed
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from drivers.records import Mount, Pose, PoseBlock
 from drivers.simulator.survey import survey_with_objects
-from onboard.settings import NavigationSettings
+from onboard.schema.settings import NavigationSettings
 from onboard.swath.navigation import Navigator
 from tests.support import apart_m, assert_finds, detected, pings_only, with_poses, without
 

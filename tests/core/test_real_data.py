@@ -8,7 +8,7 @@ from onboard import read_log
 from onboard.desk.learning.curve import Curve
 from onboard.desk.learning.evaluation import outcome_of
 from onboard.desk.learning.frames import find_frames
-from onboard.settings import DetectSettings, Settings
+from onboard.schema.settings import DetectSettings, Settings
 from tests import reference
 from tests.support import detected, replayed
 

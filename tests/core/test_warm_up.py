@@ -10,7 +10,7 @@ COUNT_KERNELS = """
 import gc, sys
 from numba.core.dispatcher import Dispatcher
 from onboard import Detector, read_log
-from onboard.warm_up import warm_up
+from onboard.core.warm_up import warm_up
 
 def count():
     return sum(len(item.signatures) for item in gc.get_objects() if type(item).__mro__.count(Dispatcher))

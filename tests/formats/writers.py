@@ -14,7 +14,7 @@ from pyproj import Proj
 from drivers.simulator import encoders
 from drivers.simulator.xtf_writer import xtf_bytes
 from drivers.sonar import omniscan
-from onboard.settings import Settings
+from onboard.schema.settings import Settings
 from onboard.vehicle.recording import Header, RecordingWriter
 
 FULL_SCALE = 9000

@@ -4,8 +4,8 @@ import pytest
 
 from drivers.records import Ping
 from drivers.simulator.player import Player
-from onboard.config import StorageConfig, load_config
-from onboard.controls import Flush, NameSource
+from onboard.schema.config import StorageConfig, load_config
+from onboard.schema.controls import Flush, NameSource
 from onboard.vehicle.intake import Intake
 from onboard.vehicle.recorder import Recorder
 from tests.support import free_endpoint, messages_of, sidewatch

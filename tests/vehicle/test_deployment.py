@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from onboard.config import load_config
+from onboard.schema.config import load_config
 from onboard.vehicle.devices import plan_sources
 
 CHECKOUT = Path(__file__).parents[2]

@@ -33,7 +33,7 @@ def with_a_dropped_link(sweeps, player, at):
         if number == at:
             for outlet in player.sonar.outlets.values():
                 getattr(outlet, "hang_up", lambda: None)()
-        if number % 50 == 0 and player.sonar.driver == "zeromq":
+        if number % 50 == 0 and player.driver == "zeromq":
             player.sonar.send(b"ping", b"not msgpack")
         # A serial line cannot hang up. It just goes quiet.
         if not at <= number < at + 10:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from drivers.sonar import picture
-from onboard.contacts.book import ContactBook
+from onboard.core.detector import Detector
 from onboard.desk.learning.frames import Frame
 from onboard.detect.effort import FULL_EFFORT
 from onboard.detect.search import Method
-from onboard.detector import enter
-from onboard.settings import Settings
-from onboard.spotter import Spotter
+from onboard.schema.controls import SetEffort
+from onboard.schema.settings import Settings
 
 FALSE_ALARM_RATES = (0.25, 0.5, 1.0, 4.0)
 MISSED = -1.0
@@ -42,13 +41,13 @@ def marks_on(
     frame: Frame, pixels: np.ndarray, settings: Settings, method: Method, effort: int = FULL_EFFORT
 ) -> list[Mark]:
     """Run one frame through the streaming core, as one log."""
-    spotter, book = Spotter(settings, method, "frame"), ContactBook()
-    spotter.effort, range_m, side = effort, frame.range_m, frame.side
-    for block in picture.pings_of(pixels, range_m, side):
-        enter(book, spotter.feed(block))
-    enter(book, spotter.flush())
+    detector, range_m, side = Detector(settings, method=method), frame.range_m, frame.side
+    detector.feed(SetEffort(effort))
+    for record in picture.pings_of(pixels, range_m, side):
+        detector.feed(record)
+    detector.flush()
     marks = []
-    for contact in book.active():
+    for contact in detector.contacts():
         out = contact.slant_range_m / range_m * (1 if contact.side == "starboard" else -1)
         x = 0.5 + out / 2 if side is None else out % 1
         marks.append(Mark(contact.score, x, (contact.ping + 0.5) / len(pixels)))

@@ -1,19 +1,18 @@
 """Runs labelled frames through the core, and tabulates the result."""
 
-import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from drivers.records import InputError
+from onboard.core.spotter import method_of
 from onboard.desk.learning.curve import FALSE_ALARM_RATES, Curve, Outcome, marks_on, match
 from onboard.desk.learning.frames import Box, Frame, pixels_of
 from onboard.desk.text import table
-from onboard.settings import Settings
-from onboard.spotter import method_of
+from onboard.desk.workers import worker_pool
+from onboard.schema.settings import Settings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,7 +34,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int
     if jobs > 1 and len(items) > 1:
         _shared.append(lambda index: work(items[index]))
         try:
-            with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+            with worker_pool(jobs) as pool:
                 yield from pool.map(_run_shared, range(1, len(items)), chunksize=max(len(items) // 200, 2))
         finally:
             _shared.pop()

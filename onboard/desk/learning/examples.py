@@ -34,7 +34,9 @@ TARGETS = {
 }
 _NEAR_BODY_M, _CLEAR_M = 0.3, 0.9
 _NEAR_HIGHLIGHT_M = 0.45
-_LEAST_VISIBLE_SIGMAS, _MOST_VISIBLE_CELLS, _CELLS_A_SIGMA = 5.0, 60, 9
+# The proposer is taught fainter objects than the verifier is, since it may err on the side of too many.
+_PROPOSED_SIGMAS, _VERIFIED_SIGMAS = 3.0, 4.2
+_MOST_VISIBLE_CELLS, _CELLS_A_SIGMA = 60, 9
 _CLUTTER_VIEWS = 5
 _VIEWS_AN_OBJECT = 2
 _MOSTLY = 0.7
@@ -85,7 +87,7 @@ def _outside_m(
 
 
 def labels_at(strip: Strip, along_m: np.ndarray, slant_m: np.ndarray, is_exact: bool = True) -> np.ndarray:
-    """For each point: 0 for seabed, `IGNORED`, or one more than the index of the patch whose body it is on."""
+    """For each point: 0 for seabed, `IGNORED`, or one more than the index of the patch that it is on."""
     labels = np.zeros(np.broadcast(along_m, slant_m).shape, np.int16)
     for patch in strip.patches:
         if patch.kind != Kind.REJECTED:
@@ -116,12 +118,11 @@ def _visibility(patch: Patch, standard: np.ndarray, cells_a_pixel: float) -> flo
     return math.sqrt(total)
 
 
-def _as_seen(strip: Strip, tile: Tile, standard: np.ndarray) -> Strip:
+def _as_seen(strip: Strip, tile: Tile, standard: np.ndarray, least_sigmas: float = _VERIFIED_SIGMAS) -> Strip:
     """A cast object that is lost in the relief or the noise is taught neither as an object nor as seabed."""
     patches = [
         patch
-        if patch.lit is None
-        or _visibility(patch, standard, strip.pixel_m / tile.cell_m) > _LEAST_VISIBLE_SIGMAS
+        if patch.lit is None or _visibility(patch, standard, strip.pixel_m / tile.cell_m) > least_sigmas
         else patch._replace(kind=Kind.UNKNOWN)
         for patch in strip.patches
     ]
@@ -133,7 +134,7 @@ def map_example(strip: Strip, random: np.random.Generator) -> MapExample | None:
     if (tile := _first_tile(strip)) is None:
         return None
     standard = maps_of(tile, False, 0).standard[:MAP_ROWS]
-    strip = _as_seen(strip, tile, standard)
+    strip = _as_seen(strip, tile, standard, _PROPOSED_SIGMAS)
     spare = (standard.shape[1] - MAP_COLUMNS) // PROPOSER_STRIDE
     left = PROPOSER_STRIDE * int(random.integers(spare + 1)) if spare > 0 and random.random() < 0.5 else 0
     part, picture = standard[:, left : left + MAP_COLUMNS], np.zeros((MAP_ROWS, MAP_COLUMNS), np.int8)
@@ -171,7 +172,7 @@ def _labelled(strip: Strip, tile: Tile, candidates: np.ndarray) -> np.ndarray:
 
 
 def view_examples(strip: Strip, method: Method) -> Examples:
-    """For the verifier: the objects of the strip's first tile, and the clutter that the proposer likes best."""
+    """For the verifier: the objects of the strip's first tile, and the proposer's best clutter."""
     if (tile := _first_tile(strip)) is None:
         return Examples.joined([])
     found = Search(replace(method, without="diffusion")).run(tile, LADDER[FULL_EFFORT]._replace(verified=0))

@@ -11,7 +11,7 @@ import numpy as np
 
 from drivers.records import InputError, Side
 from drivers.sonar import picture
-from onboard.config import read_lines
+from onboard.schema.config import read_lines
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff"}
 _SMALLEST_BOX = 4 / 1024
@@ -60,7 +60,32 @@ def pixels_of(frame: Frame) -> np.ndarray:
         raise InputError(f"{frame.path}: {error}") from error
 
 
+def _box_round(xs: list[float], ys: list[float]) -> Box:
+    return Box((min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2, max(xs) - min(xs), max(ys) - min(ys))
+
+
+def _label_of(path: Path) -> Path | None:
+    """Beside the picture or, as YOLO lays them out, in the same place under `labels` as under `images`."""
+    parts = path.absolute().parent.parts
+    depths = [depth for depth, part in enumerate(parts) if part.lower() == "images"] or [len(parts) - 1]
+    trees = [
+        Path(*parts[: depths[-1]], name, *parts[depths[-1] + 1 :]) for name in ("labels", "Labels", "LABELS")
+    ]
+    labels = (
+        folder / (path.stem + suffix)
+        for folder in (path.parent, *trees)
+        for suffix in (".txt", ".TXT", ".Txt")
+    )
+    return next((label for label in labels if label.is_file()), None)
+
+
+def _survey_of(path: Path) -> str:
+    folder = path.resolve().parent
+    return (folder.parent if folder.name.lower() == "images" else folder).name
+
+
 def read_boxes(path: Path) -> tuple[Box, ...]:
+    """From a YOLO label file. A polygon gives the box round it."""
     boxes = []
     for number, line in enumerate(read_lines(path), 1):
         fields = line.partition("#")[0].split()
@@ -68,15 +93,19 @@ def read_boxes(path: Path) -> tuple[Box, ...]:
             continue
         try:
             # Fields are parted by spaces, so a comma can only be a decimal mark.
-            box = Box(*(float(field.replace(",", ".")) for field in fields[1:]))
-        except (TypeError, ValueError):
+            values = [float(field.replace(",", ".")) for field in fields[1:]]
+        except ValueError:
+            values = []
+        if len(values) != 4 and (len(values) < 6 or len(values) % 2):
             raise InputError(
-                f"{path}, line {number}: expected `class cx cy w h`, not {line.strip()[:60]!r}"
-            ) from None
-        if not all(math.isfinite(value) and 0 <= value <= 1.001 for value in box):
-            raise InputError(
-                f"{path}, line {number}: cx, cy, w and h must be fractions of the frame, from 0 to 1"
+                f"{path}, line {number}: expected `class cx cy w h` or `class x1 y1 x2 y2 x3 y3 ...`, "
+                f"not {line.strip()[:60]!r}"
             )
+        if not all(math.isfinite(value) and 0 <= value <= 1.001 for value in values):
+            raise InputError(
+                f"{path}, line {number}: places and sizes must be fractions of the frame, from 0 to 1"
+            )
+        box = Box(*values) if len(values) == 4 else _box_round(values[::2], values[1::2])
         if min(box.width, box.height) >= _SMALLEST_BOX:
             boxes.append(box)
     return tuple(boxes)
@@ -127,12 +156,15 @@ def find_frames(
             frames += reviewed_frames(folder)
             continue
         files = sorted(path for path in folder.rglob("*") if not path.name.startswith("."))
-        labels = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".txt"}
         pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
-        if not any(path.with_suffix("") in labels for path in pictures):
-            raise InputError(f"{folder}: holds no picture with a .txt label file of the same name beside it")
-        for path in pictures:
-            label, survey = labels.get(path.with_suffix("")), path.resolve().parent.name
+        labels = list(map(_label_of, pictures))
+        if not any(labels):
+            raise InputError(
+                f"{folder}: holds no picture with a .txt label file of the same name, "
+                "beside it or under labels/"
+            )
+        for path, label in zip(pictures, labels, strict=True):
+            survey = _survey_of(path)
             frames.append(
                 Frame(
                     path,

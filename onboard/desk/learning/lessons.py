@@ -39,7 +39,7 @@ def _add_decoys(strip: Strip, random: Generator) -> None:
     altitude_m = float(np.median(strip.bottom)) * strip.pixel_m
     if random.random() < 0.25:
         decoys.add_clutter(strip.pixels, strip.pixel_m, random)
-    if altitude_m and random.random() < 0.08:
+    if altitude_m and random.random() < 0.04:
         decoys.add_fish(strip.pixels, strip.pixel_m, altitude_m, random)
     if altitude_m and random.random() < 0.2:
         decoys.add_roll(strip.pixels, strip.pixel_m, altitude_m, random)
@@ -61,7 +61,7 @@ class Teacher:
         if random.random() < _SIMULATED_SHARE:
             pixel_m = 0.06 * scale
             return plain_seabed(round(length_m / pixel_m), 500, pixel_m, random)
-        side = self.sides[random.integers(len(self.sides))]
+        side = self.sides[int(random.integers(len(self.sides)))]
         return _rescaled(side, random.uniform(0, len(side.pixels)), length_m, scale, random)
 
     def tile_strip(self, random: Generator) -> Strip:

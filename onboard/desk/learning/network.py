@@ -25,8 +25,8 @@ VERIFIER = (
     Layer(3, 3, 32, stride=2, padding=1),
     Layer(3, 3, 32, stride=2, padding=1),
     Layer(3, 3, 32, padding=1),
-    Layer(3, 3, 48, stride=2, padding=1),
-    Layer(4, 5, 32),
+    Layer(3, 3, 32),
+    Layer(3, 5, 32),
     Layer(1, 1, 1),
 )
 MAP_BATCH, VIEW_BATCH = 8, 64
@@ -151,7 +151,7 @@ def _chances(model: Model, views: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     model.eval()
     batches = np.array_split(chosen, len(chosen) // 128 + 1)
     return (
-        torch.cat([model(torch.from_numpy(views[batch]) / LEVELS).flatten() for batch in batches])
+        torch.cat([model(torch.from_numpy(views[batch]) / LEVELS).amax((1, 2)) for batch in batches])
         .sigmoid()
         .numpy()
     )
@@ -187,6 +187,6 @@ def fit_verifier(
             views, is_turned = examples.views[batch], random.random(VIEW_BATCH) < 0.5
             views[is_turned] = views[is_turned, ::-1]
             views = np.roll(views, random.integers(-3, 4, 2), (1, 2))
-            step(binary_cross_entropy_with_logits(model(_varied(views)).flatten(), targets[batch]))
+            step(binary_cross_entropy_with_logits(model(_varied(views)).amax((1, 2)), targets[batch]))
             on_step()
     return model.network()

@@ -17,7 +17,8 @@ from onboard.desk.learning.strips import Kind, Patch, Strip
 
 _NADIR_SHARE = 0.28
 _SCOURED_SHARE = 0.2
-_FLOATING_SHARE, _FLOATING_AT_NADIR = 0.02, 0.25
+_FLOATING_SHARE, _FLOATING_AT_NADIR = 0.02, 0.35
+_STANDING_AT_NADIR = 0.35
 _CLEARANCE_M = 1.0
 _FIELD_SHARE = 0.04
 _MOST_POINTS = 200
@@ -60,7 +61,10 @@ class _Scene:
             for edge, centre in zip(window, (row, column), strict=True)
         )
         rises_m = [part.heights_m(east_m[None], north_m[:, None]) for part in parts]
-        rise_m = np.minimum(np.max(rises_m, axis=0), 0.75 * altitude_m)
+        rise_m = np.max(rises_m, axis=0)
+        if ground_m < 0.7 * altitude_m and reach_m < 1.2 and random.random() < _STANDING_AT_NADIR:
+            rise_m = rise_m + (rise_m > 0) * random.uniform(0.3, 1.2)
+        rise_m = np.minimum(rise_m, 0.75 * altitude_m)
         body_rows, body_columns = np.nonzero(rise_m)
         if len(body_rows) < 4:
             return
@@ -80,10 +84,11 @@ class _Scene:
         )
         self.is_object[window] |= (rise_m > 0) & (base_m + rise_m >= self.heights_m[window] - 0.03)
         if maker is solids.rope:
-            at_rows, at_columns = np.nonzero(rises_m[0] > np.max(rises_m[1:], axis=0))
+            at_rows, at_columns = np.nonzero((rises_m[0] > 0) & (np.max(rises_m[1:], axis=0) == 0))
             slants = np.hypot(left + at_columns, drop_m / pixel_m).astype(int)
-            for step in range(-4, 2):
-                self.dullness[top + at_rows, np.clip(slants + step, 0, columns - 1)] = 0.3
+            dullness = log_uniform(random, 0.03, 0.35)
+            for step in range(-2, 2):
+                self.dullness[top + at_rows, np.clip(slants + step, 0, columns - 1)] = dullness
         self.laid.append(_Laid(patch, maker, ground_m < 0.7 * altitude_m, ground_m < 2 * altitude_m))
 
     def _meets_another(self, patch: Patch) -> bool:
@@ -132,7 +137,12 @@ def _places(scene: _Scene, count: int, is_large: bool) -> Iterator[tuple[int, fl
         altitude_m = float(scene.bottom[row]) * pixel_m
         farthest_m = math.sqrt(max((columns * pixel_m) ** 2 - altitude_m**2, 1))
         is_near = random.random() < _NADIR_SHARE and not is_large
-        yield row, random.uniform(0.25, 2.0) * altitude_m if is_near else random.uniform(*shares) * farthest_m
+        yield (
+            row,
+            (0.2 + 1.8 * random.random() ** 1.3) * altitude_m
+            if is_near
+            else random.uniform(*shares) * farthest_m,
+        )
 
 
 def _populate(scene: _Scene, count: int, makers: dict[solids.Maker, float]) -> None:
@@ -184,7 +194,7 @@ def _light(laid: _Laid, echo: np.ndarray, fill: np.ndarray, pixel_m: float, rand
 
 def _pixels_in(mask: np.ndarray, top: int, left: int) -> np.ndarray:
     found = np.argwhere(mask)
-    return found[:: len(found) // _MOST_POINTS + 1] + (top + 0.5, left + 0.5)
+    return np.add(found[:: len(found) // _MOST_POINTS + 1], (top + 0.5, left + 0.5))
 
 
 def furnish(

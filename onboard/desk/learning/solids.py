@@ -87,12 +87,19 @@ def jumble(random: Generator) -> Parts:
 
 def rope(random: Generator) -> Parts:
     """A line with floats or weights along it."""
-    length_m, angle_deg = random.uniform(2.5, 8), random.uniform(0, 180)
-    width_m, float_m = random.uniform(0.07, 0.16), random.uniform(0.25, 0.5)
-    line = SeabedObject("cylinder", 0, 0, length_m, width_m, random.uniform(0.08, 0.35), angle_deg, 0.3)
+    length_m, angle_deg = random.uniform(3, 10), random.uniform(0, 180)
+    width_m = log_uniform(random, 0.08, 0.35)
+    float_m = width_m + random.uniform(0.15, 0.35)
+    line = SeabedObject("cylinder", 0, 0, length_m, width_m, random.uniform(0.1, 0.3), angle_deg, 0.3)
     places_m = np.linspace(-0.5, 0.5, random.integers(2, 6)) * length_m * random.uniform(0.6, 1)
     return [line] + [
-        SeabedObject("dome", *_along(angle_deg, at_m), float_m, float_m, float_m * random.uniform(0.4, 0.9))
+        SeabedObject(
+            "dome",
+            *_along(angle_deg, at_m),
+            float_m,
+            float_m,
+            line.height_m + float_m * random.uniform(0.1, 0.4),
+        )
         for at_m in places_m.tolist()
     ]
 
@@ -139,7 +146,8 @@ def wreckage(random: Generator) -> Parts:
     return [
         SeabedObject(
             "dome",
-            *random.normal(0, size_m / 7, 2).tolist(),
+            random.normal(0, size_m / 7),
+            random.normal(0, size_m / 7),
             size_m * random.uniform(0.4, 0.8),
             size_m * random.uniform(0.3, 0.6),
             0.04,
@@ -151,13 +159,13 @@ def wreckage(random: Generator) -> Parts:
 
 Maker = Callable[[Generator], Parts]
 SMALL: dict[Maker, float] = {
-    cylinder: 0.43,
+    cylinder: 0.42,
     simple_solid: 0.19,
-    stone: 0.12,
+    stone: 0.10,
     plate: 0.05,
     frame: 0.04,
     jumble: 0.09,
-    rope: 0.08,
+    rope: 0.11,
 }
 LARGE: dict[Maker, float] = {hull: 0.5, pipe: 0.3, wreckage: 0.2}
 

@@ -51,7 +51,8 @@ class Patch(NamedTuple):
         top, bottom = ((edge + down) * stretch for edge in (self.top, self.bottom))
         near, far, end = ((edge + out) * widening for edge in (self.near, self.far, self.end))
         lit, dark = (
-            None if at is None else (at + (down, out)) * (stretch, widening) for at in (self.lit, self.dark)
+            None if at is None else np.add(at, (down, out)) * (stretch, widening)
+            for at in (self.lit, self.dark)
         )
         return Patch(self.kind, top, bottom, near, far, end, lit, dark)
 
@@ -128,7 +129,7 @@ def sides_of(frame: Frame) -> list[Strip]:
 
 
 def plain_seabed(rows: int, columns: int, pixel_m: float, random: Generator) -> Strip:
-    """Featureless seabed as some other sonar would show it: its own altitude, beam, range gain and speckle."""
+    """Featureless seabed as another sonar would show it: its own altitude, beam, range gain and speckle."""
     shape, slant = (rows, columns), np.arange(columns, dtype=np.float32) + 0.5
     altitude = min(max(log_uniform(random, 0.06, 0.36) * columns, 1.5 / pixel_m), columns / 2)
     heave = (

@@ -100,7 +100,7 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
         raise InputError(f"{frames[0].path.parent}: its frames are too short to train on")
     on_step = partial(plan.on_progress, 0.15 / plan.steps)
     proposer = network.fit_proposer(
-        list(filter(None, maps)), plan.steps, plan.seed, start and start.proposer, on_step
+        list(filter(None, maps)), plan.steps, plan.seed, start.proposer if start else None, on_step
     )
     verifier = start.verifier if start else network.Model(network.VERIFIER, None).network()
     method = Method(0.0, Weights(proposer, verifier, start.view if start else network.VIEW, UNFITTED))
@@ -114,6 +114,6 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
             f"{frames[0].path.parent}: training needs objects that can be seen, and seabed without any"
         )
     on_step = partial(plan.on_progress, 0.38 / plan.steps)
-    verifier = network.fit_verifier(views, plan.steps, plan.seed, start and start.verifier, on_step)
+    verifier = network.fit_verifier(views, plan.steps, plan.seed, start.verifier if start else None, on_step)
     weights = replace(method.weights, verifier=verifier)
     return replace(weights, scorer=start.scorer if start else train_scorer(held_out, weights, plan))

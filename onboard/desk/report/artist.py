@@ -7,11 +7,10 @@ import numpy as np
 from PIL import Image
 
 from drivers.records import SIDES, Side
+from onboard.contacts.sighting import Sighting
+from onboard.core.detector import SEABED_GREY
 from onboard.desk.report.waterfall import Strip, Waterfall
 from onboard.detect.morphology import row_spans
-from onboard.detector import SEABED_GREY
-from onboard.spotter import Sighting
-from onboard.swath.stream import SideStream
 from onboard.swath.tile import Tile
 
 
@@ -52,13 +51,20 @@ def _grey(values: np.ndarray, scale: float) -> Image.Image:
     return Image.fromarray(np.clip(values * scale, 0, 255).astype(np.uint8))
 
 
+def blank_sketch(folder: Path, number: int) -> Sketch:
+    """For a contact from the vehicle's store, whose pings were not recorded."""
+    sketch = Sketch(0, f"chips/unrecorded-{number}.png", "", [], (32, 32), 0.1, (0.0, 0.0, 0.0, 0.0), "", "")
+    Image.new("L", sketch.size).save(folder / sketch.chip_file)
+    return sketch
+
+
 class Artist:
     def __init__(self, folder: Path, track: int) -> None:
         self._folder, self._track = folder, track
         self._waterfalls = {side: Waterfall(folder, track, side) for side in SIDES}
         self._artwork = Artwork()
 
-    def draw_tile(self, side: Side, tile: Tile, _: SideStream) -> None:
+    def draw_tile(self, side: Side, tile: Tile) -> None:
         self._waterfalls[side].add(tile)
 
     def draw_sighting(self, sighting: Sighting) -> None:

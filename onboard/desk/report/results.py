@@ -1,25 +1,21 @@
-"""The folder that `replay --out` fills."""
+"""Writes the exports and the report of a replay."""
 
 import hashlib
 import json
 import math
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from drivers.records import InputError
 from onboard.contacts.geodesy import Point, offset_m
 from onboard.desk import exports
 from onboard.desk.inspection import counted
 from onboard.desk.replay import Survey, TrackResult
+from onboard.desk.report.artist import blank_sketch
+from onboard.desk.result_folder import PAGE
 from onboard.desk.text import printable
-from onboard.desk.tracks import RESULT_MARK
 
-PAGE = "report.html"
 _SITE_RADIUS_M = 50_000.0
 _PAGE_FILES = Path(__file__).with_name("page")
 _WRITERS = {
@@ -28,31 +24,6 @@ _WRITERS = {
     "kml": exports.write_kml,
     "gpx": exports.write_gpx,
 }
-_OUTPUTS = (PAGE, "report", "chips", "coverage.geojson", *(f"contacts.{suffix}" for suffix in _WRITERS))
-
-
-@contextmanager
-def result_folder(folder: Path, may_overwrite: bool) -> Iterator[Path]:
-    """A hidden folder to build in. What is built replaces an earlier result only once it is whole."""
-    clashes = [name for name in _OUTPUTS if (folder / name).exists()]
-    if clashes and not (folder / RESULT_MARK).exists():
-        raise InputError(
-            f"{folder}: already holds {clashes[0]}, which sidewatch did not write; choose another folder"
-        )
-    if clashes and not may_overwrite:
-        raise InputError(f"{folder}: already holds a result; choose another folder, or add --overwrite")
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".building-", dir=folder) as name:
-        building = Path(name)
-        for part in ("report", "chips", "earlier"):
-            (building / part).mkdir()
-        yield building
-        if (building / PAGE).exists():
-            (folder / RESULT_MARK).touch()
-            for output in _OUTPUTS:
-                if output in clashes:
-                    (folder / output).rename(building / "earlier" / output)
-                (building / output).rename(folder / output)
 
 
 class _Plan:
@@ -118,12 +89,12 @@ def write_results(folder: Path, survey: Survey) -> None:
     plan, contacts = _Plan(), []
     for contact in survey.contacts:
         entry = survey.book.entries[contact.id]
-        sketch = sketches.pop(entry.best_key)
+        sketch = sketches.pop(entry.best_key, None) or blank_sketch(folder, contact.id)
         (folder / sketch.chip_file).rename(folder / exports.chip_name(contact.id))
         boxes = [
             [look.side, seen.track, *seen.box_m]
             for look in entry.looks.values()
-            if (seen := sketches.get(look.key, sketch))
+            if (seen := sketch if look.key == entry.best_key else sketches.get(look.key))
         ]
         point = plan.place([entry.place.point], entry.place.is_geographic) if entry.place else None
         contacts.append(

@@ -5,17 +5,21 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from charset_normalizer import from_bytes
 from msgspec import Meta, field, inspect
 
+from drivers.makes import DRIVERS
 from drivers.records import InputError
-from onboard.settings import DetectSettings, NavigationSettings, Section, Settings, SwathSettings
-from onboard.topics import DEFAULT_ENDPOINT
+from onboard.schema.settings import DetectSettings, NavigationSettings, Section, Settings, SwathSettings
+from onboard.schema.topics import DEFAULT_ENDPOINT
 
-Driver = Literal["omniscan450", "edgetech", "imagenex872", "deepvision", "zeromq"]
+if TYPE_CHECKING:
+    Driver = str
+else:
+    Driver = Literal[tuple(DRIVERS)]
 _LARGEST_FILE_BYTES = 1 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from onboard.detect.effort import FULL_EFFORT
-from onboard.messages import Coverage
+from onboard.schema.messages import Coverage
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Shares of the deadline. A tile with objects costs three quiet ones, and stepping up must leave room for it.
@@ -27,10 +26,10 @@ class Governor:
         self._share, self._clock = share, clock
         self._calm = 0
 
-    def timed(self, work: Callable[[Item], Sequence[Result]], item: Item) -> Sequence[Result]:
+    def timed(self, work: Callable[..., Sequence[Result]], *arguments: object) -> Sequence[Result]:
         """Run `work`. If it reports tiles, they share its time."""
         started_s = self._clock()
-        results = work(item)
+        results = work(*arguments)
         spent_s = self._clock() - started_s
         durations_s = [
             result.duration_s

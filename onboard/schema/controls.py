@@ -6,19 +6,28 @@ from drivers.records import Record, Side
 
 
 class Flush(Struct, tag=True):
+    """Search what is waiting, on one side or both."""
+
     side: Side | None = None
     is_overloaded: bool = False  # the pings that follow were dropped for want of time
 
 
 class SetEffort(Struct, tag=True):
+    """From the next tile on or, if `after` names a side, once that side is searched up to that ping."""
+
     level: int
+    after: dict[Side, int] = {}
 
 
 class SetClock(Struct, tag=True):
+    """What must be added to the pings' clock to give Unix time."""
+
     unix_offset_s: float
 
 
 class NameSource(Struct, tag=True):
+    """Pings from now on come from this source, and count from `first_index`."""
+
     name: str
     side: Side | None = None
     first_index: int = 0

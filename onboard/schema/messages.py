@@ -11,6 +11,8 @@ CoverageState = Literal["searched", "turning", "no_bottom", "stopped", "gap", "o
 
 
 class Contact(Struct, kw_only=True):
+    """One revision of one object. docs/messages.md explains each key."""
+
     id: int
     revision: int
     state: Literal["active", "merged", "withdrawn"]

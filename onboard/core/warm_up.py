@@ -3,18 +3,19 @@
 import numpy as np
 
 from drivers.records import Ping, PingBlock
-from onboard.compiled.jit import cache_directory
-from onboard.controls import SetEffort
-from onboard.detector import Detector
-from onboard.settings import DetectSettings, Settings
+from onboard.compiled.jit import cache_directory, seal_cache, was_damaged
+from onboard.core.detector import Detector
+from onboard.schema.controls import SetEffort
+from onboard.schema.settings import DetectSettings, Settings
 
 COLD_NOTICE = "Compiling for this processor. This happens once, and takes under a minute on a desktop."
 _MARK = "warm"
 
 
 def is_cold() -> bool:
+    """Whether `warm_up` will have to compile."""
     directory = cache_directory(__name__)
-    return directory is None or not (directory / _MARK).exists()
+    return directory is None or was_damaged() or not (directory / _MARK).exists()
 
 
 def warm_up() -> None:
@@ -27,9 +28,10 @@ def warm_up() -> None:
     block = PingBlock.unscaled(
         Ping("port", 0.0, samples[0], 24.0, spacing_m=0.12), np.arange(len(samples)) / 10, samples
     )
-    detector = Detector(Settings(detect=DetectSettings(min_score=0.3)))
+    was_cold, detector = is_cold(), Detector(Settings(detect=DetectSettings(min_score=0.0)))
     detector.feed(block)
     detector.feed(SetEffort(0))
     detector.flush()
-    if directory := cache_directory(__name__):
+    if was_cold and (directory := cache_directory(__name__)):
+        seal_cache()
         (directory / _MARK).touch()

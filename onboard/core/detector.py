@@ -1,0 +1,126 @@
+"""The core. It owns no socket, file or clock: records go in and messages come out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from drivers.records import Ping, Side
+from onboard.contacts.book import ContactBook
+from onboard.contacts.coverage import unix_time
+from onboard.contacts.locate import Look
+from onboard.contacts.sighting import Sighting
+from onboard.core.spotter import Event, Spotter, TileWatcher, method_of
+from onboard.detect.finding import Finding
+from onboard.detect.search import Method
+from onboard.schema.controls import Input, NameSource, SetClock, SetEffort
+from onboard.schema.messages import Contact, ContactChip, Coverage, Message
+from onboard.schema.settings import Settings
+
+SEABED_GREY = 100
+
+
+@dataclass(frozen=True)
+class Watchers:
+    """For a shell that wants more than the messages."""
+
+    on_tile: TileWatcher | None = None
+    on_sighting: Callable[[Sighting], object] | None = None
+    on_look: Callable[[Look, list[str]], object] | None = None  # and the keys of the looks that it absorbs
+    wants_footprints: bool = True
+
+
+def _chip_of(contact: Contact, finding: Finding) -> ContactChip:
+    ratio = finding.chip.ratio
+    return ContactChip(
+        id=contact.id,
+        revision=contact.revision,
+        rows=ratio.shape[0],
+        columns=ratio.shape[1],
+        cell_m=finding.chip.cell_m,
+        pixels=np.minimum(ratio * SEABED_GREY, 255).astype(np.uint8).tobytes(),
+        classes=(1 + finding.highlight.view(np.uint8) - finding.shadow.view(np.uint8)).tobytes(),
+    )
+
+
+class Detector:
+    """Finds contacts in the pings and poses of one vehicle.
+
+    Feed records in the order they arrive, and flush at the end. The result does not depend on
+    whether pings come singly or in blocks. Detectors that follow each other may share a `book`.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        source: str = "",
+        track: str = "0",
+        *,
+        book: ContactBook | None = None,
+        method: Method | None = None,
+        watchers: Watchers | None = None,
+    ) -> None:
+        settings = settings or Settings()
+        self.book = book or ContactBook()
+        self._track, self._watchers = track, watchers or Watchers()
+        self._spotter = Spotter(
+            settings,
+            method or method_of(settings),
+            track,
+            self._watchers.on_tile,
+            self._watchers.wants_footprints,
+        )
+        self._spotter.feed(NameSource(source))
+
+    def feed(self, record: Input, is_kept: bool = False) -> list[Message]:
+        """Take one record. `is_kept` promises that a ping's samples will not be overwritten."""
+        if not is_kept and isinstance(record, Ping):
+            # A ping waits for its tile, and by then the caller may have reused its buffer.
+            record = record.copy()
+        events = self._spotter.feed(record)
+        if isinstance(record, SetClock):
+            return self._date_early_looks(record.unix_offset_s)
+        return self._file(events) if events else []
+
+    def flush(self, side: Side | None = None) -> list[Message]:
+        """Search the pings that are still waiting for their tile to fill."""
+        return self._file(self._spotter.flush(side))
+
+    def contacts(self) -> list[Contact]:
+        """The latest revision of every active contact."""
+        return self.book.active()
+
+    def change_effort(self, level: int) -> SetEffort:
+        """From the next tile on. Returns the control that repeats this, wherever in the stream it is fed."""
+        control = SetEffort(level, self._spotter.searched_to())
+        self.feed(control)
+        return control
+
+    def _add(self, look: Look, absorbed: list[str]) -> list[Contact]:
+        if self._watchers.on_look:
+            self._watchers.on_look(look, absorbed)
+        return self.book.add(look, absorbed)
+
+    def _file(self, events: Iterable[Event]) -> list[Message]:
+        messages: list[Message] = []
+        for event in events:
+            if isinstance(event, Coverage):
+                messages.append(event)
+                continue
+            if self._watchers.on_sighting:
+                self._watchers.on_sighting(event)
+            contact, *others = self._add(event.look, event.absorbed)
+            messages += [contact, *others]
+            if self.book.entries[contact.id].best_key == event.look.key:
+                messages.append(_chip_of(contact, event.finding))
+        return messages
+
+    def _date_early_looks(self, unix_offset_s: float) -> list[Message]:
+        """A board with no battery learns the date only after its first contacts."""
+        return [
+            contact
+            for look in self.book.looks_of(self._track)
+            if look.time is None and (time := unix_time(look.clock_s, unix_offset_s))
+            for contact in self._add(replace(look, time=time), [])
+        ]

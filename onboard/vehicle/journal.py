@@ -1,0 +1,40 @@
+"""A second copy of the contact store: every revision, one to a line, each with its checksum."""
+
+import contextlib
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from onboard.contacts.locate import Look
+from onboard.schema.messages import Contact
+
+FILE_NAME = "contacts.journal"
+
+
+class Filed(msgspec.Struct, tag=True):
+    """One revision of a contact, with the looks that it rests on."""
+
+    contact: Contact
+    looks: list[Look]
+
+
+def append(folder: Path, revisions: Iterable[Filed]) -> None:
+    """Returns once they are on the disk. Each line starts afresh, in case the last was torn."""
+    lines = (b"\n%08x %s" % (zlib.crc32(text), text) for text in map(msgspec.json.encode, revisions))
+    with (folder / FILE_NAME).open("ab") as file:
+        file.write(b"".join(lines))
+        file.flush()
+        os.fdatasync(file.fileno())
+
+
+def read(folder: Path) -> Iterator[Filed]:
+    """Every line that is whole."""
+    with contextlib.suppress(OSError), (folder / FILE_NAME).open("rb") as file:
+        for line in file:
+            checksum, _, text = line.strip(b"\0\r\n").partition(b" ")
+            if checksum == b"%08x" % zlib.crc32(text):
+                with contextlib.suppress(msgspec.DecodeError):
+                    yield msgspec.json.decode(text, type=Filed)
