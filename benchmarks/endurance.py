@@ -1,4 +1,4 @@
-"""The vehicle service over ten simulated hours, and on a core too slow for full effort."""
+"""The vehicle service under faults, over ten simulated hours, and on a core too slow for full effort."""
 
 import argparse
 import re
@@ -22,15 +22,18 @@ from onboard.detect.effort import FULL_EFFORT
 from onboard.schema.config import config_of
 from onboard.vehicle.service import Service
 from tests.support import free_endpoint
+from tests.vehicle.campaign import run_campaign
 from tests.vehicle.rig import Rig
 
+FAULTS = 1000
 PINGS_AN_HOUR = 20 * 3600
 LEVELS = range(FULL_EFFORT + 1)
 
 # The core's work takes this many times as long as it would: it sleeps for the difference.
 _SLOWED_SERVICE = """
 import sys, time
-from onboard import budget, cli, spotter, warm_up
+from onboard import cli
+from onboard.core import budget, spotter, warm_up
 warm_up.warm_up()
 warm_up.warm_up = lambda: None
 slowdown, feed = float(sys.argv.pop(1)), spotter.Spotter.feed
@@ -124,8 +127,13 @@ def ladder(_):
     show(f"% of {costs_s.shape[1]} tiles inside their budget", ["at full effort", "with the ladder"], rows)
 
 
+def faults(folder):
+    """Raises AssertionError if anything is lost."""
+    show(f"{FAULTS} faults, and nothing lost", ["", "count"], run_campaign(folder, FAULTS, seed=1).items())
+
+
 def main():
-    parts = {part.__name__: part for part in (ten_hours, ladder, throttled)}
+    parts = {part.__name__: part for part in (faults, ten_hours, ladder, throttled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     for name in parser.parse_args().only:

@@ -31,8 +31,8 @@ class _SubscriberLink:
         self._socket.setsockopt(zmq.HEARTBEAT_TIMEOUT, 5 * _HEARTBEAT_MS)
         self._hang_ups: zmq.Socket[bytes] = self._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
         self._poller = zmq.Poller()
-        for socket in (self._socket, self._hang_ups):
-            self._poller.register(socket, zmq.POLLIN)
+        self._poller.register(self._socket, zmq.POLLIN)
+        self._poller.register(self._hang_ups, zmq.POLLIN)
         self._topics = topics
         for topic in topics:
             self._socket.subscribe(topic)

@@ -17,7 +17,7 @@ _PICKLE_END = b"."
 
 
 @cache
-def _processor() -> str:
+def processor_digest() -> str:
     """All that decides whether machine code from one start will run in the next."""
     asked = [os.environ.get(f"NUMBA_{name}") for name in ("CPU_NAME", "CPU_FEATURES", "BOUNDSCHECK")]
     facts = (
@@ -31,7 +31,11 @@ def _processor() -> str:
 
 def cache_root() -> Path:
     """A card that is moved to another processor gets another folder."""
-    return Path(os.environ.get("SIDEWATCH_CACHE") or user_cache_path("sidewatch")) / "kernels" / _processor()
+    return (
+        Path(os.environ.get("SIDEWATCH_CACHE") or user_cache_path("sidewatch"))
+        / "kernels"
+        / processor_digest()
+    )
 
 
 def seal(directory: Path) -> None:

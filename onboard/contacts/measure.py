@@ -175,7 +175,7 @@ def measure(
     if curvature and is_small:
         # The beam sweeps more slowly than the vehicle moves on the inside of a turn, and faster outside.
         sweep, middle = abs(1 - curvature * cell_m * points[:, 1].mean()), points[:, 0].mean()
-        points[:, 0], area = middle + sweep * (points[:, 0] - middle), area * sweep
+        points[:, 0], area = middle + sweep * (points[:, 0] - middle), area * float(sweep)
     corners, along_m, ground_m, length_m, width_m, angle_deg = footprint(points * cell_m + (chip.along_m, 0))
     if is_small:
         # A rectangle takes in every ragged edge, which the area averages out.

@@ -21,7 +21,7 @@ _CHIP_MARGIN = 4
 _WIDEST_DECK = 24
 _CONTEXT_ROWS = 64
 _LOW_END = 4  # how far a hull may reach beyond its shadow
-_EDGE_RADIUS = 4  # what juts out of a hull over fewer rows than this is an object of its own
+_EDGE_RADIUS = 6  # what juts out of a hull over fewer rows than this is an object of its own
 _MOST_DENOISED_CELLS = 6000  # a large object is outlined again with each tile, and coarse cells are smooth
 
 

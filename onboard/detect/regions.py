@@ -29,23 +29,29 @@ class Region:
 
 
 @helper
-def _flood(kinds: np.ndarray, start: int, is_seen: np.ndarray, cells: np.ndarray) -> tuple[int, bool]:
+def _flood(
+    kinds: np.ndarray, start: int, is_seen: np.ndarray, cells: np.ndarray, is_lit: np.ndarray
+) -> tuple[int, bool]:
     """List the odd cells that touch this one. Returns their count, and whether they make something large."""
     rows, columns = kinds.shape
     cells[0], done, count = start, 0, 1
     is_seen[start // columns, start % columns] = True
-    top, bottom, left, right = rows, 0, columns, 0
+    top, bottom, is_lit[:] = rows, 0, False
     while done < count:
         row, column, done = cells[done] // columns, cells[done] % columns, done + 1
         top, bottom = min(top, row), max(bottom, row + 1)
-        if kinds[row, column] == BRIGHT:
-            left, right = min(left, column), max(right, column + 1)
+        is_lit[column] |= kinds[row, column] == BRIGHT
         for near_row in range(max(row - 1, 0), min(row + 2, rows)):
             for near_column in range(max(column - 1, 0), min(column + 2, columns)):
                 if kinds[near_row, near_column] != ORDINARY and not is_seen[near_row, near_column]:
                     is_seen[near_row, near_column] = True
                     cells[count], count = near_row * columns + near_column, count + 1
-    return count, count >= _FEWEST and max(bottom - top, right - left) >= _SHORTEST
+    # In range it must be bright without a break, or it is small objects strung together by their shadows.
+    run = longest = 0
+    for column in range(columns * (count >= _FEWEST)):
+        run = (run + 1) * is_lit[column]
+        longest = max(longest, run)
+    return count, count >= _FEWEST and max(bottom - top, longest) >= _SHORTEST
 
 
 @kernel
@@ -53,13 +59,13 @@ def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
     """In each cell of a large joined part, its size. Empty, unless one reaches `first_row` or beyond."""
     rows, columns = kinds.shape
     is_seen, cells = np.zeros(kinds.shape, np.bool_), np.empty(kinds.size, np.int32)
-    parts = np.empty((0, columns), float32)
+    parts, is_lit = np.empty((0, columns), float32), np.empty(columns, np.bool_)
     for row in range(rows - 1, -1, -1):
         if row < first_row and len(parts) == 0:
             break
         for column in range(columns):
             if kinds[row, column] != ORDINARY and not is_seen[row, column]:
-                count, is_large = _flood(kinds, row * columns + column, is_seen, cells)
+                count, is_large = _flood(kinds, row * columns + column, is_seen, cells, is_lit)
                 if is_large and len(parts) == 0:
                     parts = np.zeros((len(kinds), columns), float32)
                 for index in range(count * is_large):

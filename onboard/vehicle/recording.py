@@ -121,7 +121,8 @@ def recognises(head: bytes) -> bool:
     return head.startswith(MAGIC)
 
 
-def _records(path: Path, notes: Notes) -> Iterator[object]:
+def records_in(path: Path, notes: Notes) -> Iterator[object]:
+    """Every MCAP record that is whole, whatever lies between them."""
     with path.open("rb") as file:
         whole_to: int | None = 0
         while whole_to is not None:
@@ -165,7 +166,7 @@ class _Strict:
 
 def read_header(path: Path) -> Header:
     """Raises InputError if there is none, or it is of a later release."""
-    for record in _records(path, Notes()):
+    for record in records_in(path, Notes()):
         if isinstance(record, Metadata) and record.name == _PROFILE:
             if record.metadata.get("version") not in ("1", "2"):
                 raise InputError(
@@ -184,7 +185,7 @@ def read(path: Path, notes: Notes) -> Iterator[Input]:
     """What the vehicle's core was given, in the same order."""
     notes.format, notes.sonar = "recording", f"mission {read_header(path).mission}"
     topics: dict[int, str] = {}
-    for record in _records(path, notes):
+    for record in records_in(path, notes):
         if isinstance(record, Channel):
             topics[record.id] = record.topic
         elif isinstance(record, Message):
@@ -244,7 +245,7 @@ def close_copy(path: Path, out: BinaryIO, notes: Notes) -> int:
     read_header(path)
     writer, count = _writer_on(out), 0
     schemas, channels = {0: 0}, {}
-    for record in _records(path, notes):
+    for record in records_in(path, notes):
         if isinstance(record, Metadata):
             writer.add_metadata(record.name, record.metadata)
         elif isinstance(record, Schema) and record.id not in schemas:

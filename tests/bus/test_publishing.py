@@ -12,6 +12,7 @@ from onboard import InputError, Subscriber
 from onboard.bus.acoustic import decode_contact, encode_contact
 from onboard.bus.publisher import Publisher
 from onboard.schema.config import PublishConfig
+from onboard.schema.status import Snapshot
 from tests.support import detected, free_endpoint, replayed, sidewatch, started, wait_until
 
 
@@ -60,7 +61,7 @@ def serving(publisher, contacts):
 
     def serve():
         while not stopping.is_set():
-            publisher.serve(0.05, {"snapshot": lambda: publisher.snapshot(contacts)})
+            publisher.serve(0.05, {Snapshot: lambda _: publisher.snapshot(contacts)})
             publisher.send("status", publisher.announcement())
 
     (thread := threading.Thread(target=serve)).start()

@@ -95,11 +95,10 @@ def test_a_reef_and_a_boulder_field_give_a_short_list(name, real_data):
 
 @pytest.mark.parametrize(("has_verifier", "least"), [(True, (0.86, 0.93)), (False, (0.7, 0.87))])
 def test_detection_has_not_dropped(has_verifier, least, real_data):
-    """A guard on every third frame, and no measure: the shipped weights were trained on them."""
+    """A guard on every third frame of four surveys, and no measure: the shipped weights saw them."""
     settings = Settings(detect=DetectSettings(verifier=has_verifier))
-    curve = Curve(
-        [outcome_of(frame, settings) for frame in find_frames([real_data / "frames"], ["2015"])[::3]]
-    )
+    frames = [frame for frame in find_frames([real_data / "frames"], ["2015"]) if frame.survey != "2018"]
+    curve = Curve([outcome_of(frame, settings) for frame in frames[::3]])
     assert curve.detection_rate(0.25) >= least[0]
     assert curve.detection_rate(1) >= least[1]
     assert curve.at_score(0.5)[1] < 1

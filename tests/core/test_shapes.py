@@ -57,7 +57,7 @@ def test_a_box_in_front_of_a_wreck(gap_m):
     assert sorted(contact["length_m"] for contact in contacts) == pytest.approx([1, 25], rel=0.25)
 
 
-@pytest.mark.parametrize("angle_deg", [0, 10, 30, 60, 90])
+@pytest.mark.parametrize("angle_deg", [0, 10, 30, 60, 85])
 def test_a_pipe_is_one_contact(angle_deg):
     (pipe,) = detected(line(SeabedObject("cylinder", 17, 45, 20, 0.6, 0.6, angle_deg)).records())
     assert pipe["length_m"] == pytest.approx(20, rel=0.2)

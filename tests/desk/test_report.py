@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from onboard.desk.learning.examples import REAL_OBJECT, examples_of
 from onboard.desk.learning.frames import find_frames
+from onboard.desk.learning.strips import Kind, sides_of
 from tests.support import replayed
 
 NAME, SONAR = "=<img src=x onerror=alert(1)>.xtf", b"</script><hr>"
@@ -108,4 +108,5 @@ def test_verdicts_outlive_a_reload_and_are_exported_for_people_and_for_training(
     assert rows[0]["source"] == f"'{NAME}"
     frames = find_frames([exported(page, "#export-labels")])
     assert [sum(len(getattr(frame, kind)) for frame in frames) for kind in ("boxes", "rejected")] == [2, 1]
-    assert sum(np.sum(examples_of(frame, 0, 0, 0).kinds == REAL_OBJECT) for frame in frames) == 2
+    taught = [patch.kind for frame in frames for side in sides_of(frame) for patch in side.patches]
+    assert (taught.count(Kind.REAL_OBJECT), taught.count(Kind.REJECTED)) == (2, 1)

@@ -1,6 +1,7 @@
 """Live protocols, against published byte vectors and against other people's encoders."""
 
 import struct
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from pynmeagps import NMEAReader
 
 from drivers.clock import ClockAligner
 from drivers.device import SonarSetup
+from drivers.framing import Framer
 from drivers.links import Address
 from drivers.navigation.mavlink import MavlinkReceiver
 from drivers.navigation.nmea import NmeaReceiver
@@ -44,9 +46,29 @@ def bytewise(device, data):
 def test_omniscan_start_bytes():
     assert sent_by(omniscan.Omniscan(ADDRESS, Notes(), SETUP, "port").start, False) == bytes.fromhex(
         "42 52 04 00 74 00 00 00 60 e3 16 00 65 02"
+        "42 52 02 00 aa 00 00 00 00 01 41 01"
         "42 52 24 00 95 08 00 00 00 00 00 00 30 75 00 00 32 00 00 00 00 00 00 00 00 00 00 00"
         "6f 12 03 3b a6 9b c4 3a ff ff b0 04 01 00 00 00 dd 07"
     )
+
+
+def sync_messages(data):
+    parser = PingParser()
+    packets = Framer(omniscan.FRAMING, Notes()).packets(data, is_last=True)
+    assert all([parser.parse_byte(byte) for byte in packet][-1] != PingParser.ERROR for packet in packets)
+    return [tuple(packet[8:-2]) for packet in packets if packet[4:6] == struct.pack("<H", 170)]
+
+
+def test_two_omniscans_take_turns_and_survive_a_lost_master():
+    setup = SonarSetup(30, addresses={"port": "tcp://127.0.0.1:9", "starboard": "tcp://127.0.0.1:10"})
+    port, starboard = (connection.make_device(Notes()) for connection in omniscan.connections(setup))
+    assert [sync_messages(sent_by(one.start, False)) for one in (port, starboard)] == [[(0, 2)], [(1, 2)]]
+    sent = []
+    for now_s in range(40):
+        if not 10 <= now_s < 30:
+            port.receive(encoders.omniscan_profile(ECHO, 30, "port", now_s, now_s), now_s)
+        sent += [(now_s // 10, sync) for sync in sync_messages(sent_by(starboard.prompt, now_s))]
+    assert sent == [(1, (0, 1)), (3, (1, 2))]
 
 
 def test_the_vendors_library_understands_the_omniscan_stop():
@@ -104,15 +126,17 @@ def test_edgetech_commands_never_shut_the_sonar_down():
         for data in (sent_by(device.start, False), sent_by(device.stop))
     ]
     start, stop = ([(kind, channel, value) for _, kind, _, channel, _, value in part] for part in commands)
-    assert start == [(125, 0, 0), (83, 0, 1), (83, 1, 1), (128, 0, 30_000), (133, 0, 2), (120, 0, 1)]
-    assert stop == [(83, 0, 0), (83, 1, 0), (120, 0, 0)]
+    assert start[3:] == [(125, 0, 0), (83, 0, 1), (83, 1, 1), (128, 0, 30_000), (133, 0, 2), (120, 0, 1)]
+    assert start[:3] == stop == [(83, 0, 0), (83, 1, 0), (120, 0, 0)]
 
 
 def test_edgetech_falls_back_to_a_single_frequency_sonar():
     device = edgetech.EdgeTech(ADDRESS, Notes(), SETUP, None)
     sent_by(device.start, False)
     assert sent_by(device.prompt, 1.0) == b""
-    assert sent_by(device.prompt, 4.0).endswith(edgetech.command(120, 1, 20))
+    switch = sent_by(device.prompt, 4.0)
+    assert switch.endswith(edgetech.command(120, 1, 20))
+    assert edgetech.command(120, 0, 21) in switch
 
 
 def jsf_message(kind, subsystem, size, *fields):
@@ -293,8 +317,14 @@ def test_fuzzed_streams_hold_little_and_recover(name):
         device.prompt(Wire(), step)
         records = device.receive(mutated(packet, random) if step < 2000 else packet, step)
         heard += bool(records) and step >= 3900
-        assert len(getattr(getattr(device, "_framer", device), "_rest", b"")) < 1 << 22
     assert heard == 100
+    # The start of a packet, and then 16 MB of its supposed body.
+    tracemalloc.start()
+    for data in (packet[:20], *[b"\x01" * (1 << 16)] * 256):
+        device.receive(data, 4000)
+    held_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held_bytes < 1 << 22
 
 
 def aligned(stamps_s, arrivals_s, wrap_s=None):

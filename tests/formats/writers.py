@@ -1,5 +1,6 @@
 """Each log format, written from its layout. All take sweeps and return the path to replay."""
 
+import gzip
 import json
 import math
 import struct
@@ -67,6 +68,11 @@ def svlog(path, sweeps):
                 omniscan.frame(150, json.dumps({"message": {"type": "GLOBAL_POSITION_INT", **fix}}).encode())
             )
     path.write_bytes(b"".join(frames))
+    return path
+
+
+def svlz(path, sweeps):
+    path.write_bytes(gzip.compress(svlog(path, sweeps).read_bytes(), 1))
     return path
 
 
@@ -175,7 +181,7 @@ def recording(path, sweeps):
         writer = RecordingWriter(file, Header(track="t", mission="m", settings=Settings(), weights=None))
         for sweep in sweeps:
             for entry in (sweep.pose, *sweep.pings):
-                writer.write(entry, False, 0)
+                writer.write(entry)
         writer.finish()
     return path
 
@@ -192,4 +198,4 @@ def png(path, sweeps):
     return path
 
 
-NAVIGATED = [xtf, jsf, svlog, imagenex, dvs, unpadded_dvs, logdoc, humminbird, recording]
+NAVIGATED = [xtf, jsf, svlog, svlz, imagenex, dvs, unpadded_dvs, logdoc, humminbird, recording]

@@ -75,8 +75,8 @@ def test_large_parts_and_their_features():
     for cell in np.argwhere(kinds):
         if not expected[tuple(cell)]:
             part = naive.connected(kinds > 0, *cell, 1)
-            lit_columns = np.nonzero(part & (kinds == pyramid.BRIGHT))[1]
-            extent = 1 + max(np.ptp(np.nonzero(part)[0]), np.ptp(lit_columns) if len(lit_columns) else 0)
+            lit_runs = (part & (kinds == pyramid.BRIGHT)).any(axis=0).tobytes().split(b"\0")
+            extent = max(1 + np.ptp(np.nonzero(part)[0]), *map(len, lit_runs))
             expected[part] = part.sum() if part.sum() >= 18 and extent >= 9 else -1
     parts, candidate = regions.large_parts(kinds, 0), np.zeros(1, CANDIDATE)
     assert_array_equal(parts, expected.clip(0))

@@ -24,7 +24,8 @@ def test_a_recording():
 def test_a_contact_store(tmp_path):
     shutil.copy(VERSION_1 / store.FILE_NAME, tmp_path)
     stored = store.load(tmp_path)
-    ((contact, (look,)),) = stored.contacts
+    (filed,) = stored.contacts.values()
+    contact, (look,) = filed.contact, filed.looks
     assert (contact.id, contact.latitude, contact.height_m, look.ping) == (1, 47.0000356, 0.56, 132)
     assert store.ENDED_AT in stored.facts
 

@@ -31,19 +31,20 @@ class Rig(contextlib.ExitStack):
         )
         self.systemd = self.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         self.systemd.bind("")
+        self.environment = os.environ | {"NOTIFY_SOCKET": "@" + self.systemd.getsockname()[1:].decode()}
         self.subscriber = self.enter_context(Subscriber(self.endpoint))
 
     def start(self, command=COMMAND):
-        environment = os.environ | {"NOTIFY_SOCKET": "@" + self.systemd.getsockname()[1:].decode()}
         self.notices()
         with (self.folder / "stderr").open("a") as log:
             self.process = subprocess.Popen(
-                [*command, "run", "--config", self.config], env=environment, stderr=log
+                [*command, "run", "--config", self.config], env=self.environment, stderr=log
             )
         self.callback(self.kill, self.process)
         self.systemd.settimeout(120)
-        while b"READY=1" not in self.systemd.recv(999):
-            pass
+        self.start_notices = [self.systemd.recv(999)]
+        while b"READY=1" not in self.start_notices[-1]:
+            self.start_notices.append(self.systemd.recv(999))
 
     def notices(self):
         """What systemd has been told since the last call."""
@@ -109,4 +110,5 @@ class Rig(contextlib.ExitStack):
 
     def stored(self):
         (mission,) = (self.folder / "data").iterdir()
-        return {contact.id: msgspec.structs.asdict(contact) for contact, _ in store.load(mission).contacts}
+        filed = store.load(mission).contacts
+        return {number: msgspec.structs.asdict(one.contact) for number, one in filed.items()}

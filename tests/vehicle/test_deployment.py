@@ -1,7 +1,10 @@
+import ast
 import os
 import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -31,6 +34,54 @@ def test_an_example_is_whole_once_its_addresses_are_filled_in(path, tmp_path):
     filled = re.sub(r"(?m)^# (?=(port|starboard|address|driver) = |\[\[)", "", path.read_text())
     (tmp_path / path.name).write_text(filled)
     assert plan_sources(load_config(tmp_path / path.name))[0].is_sonar
+
+
+def refusal_of_the_installer(root, **environment):
+    result = subprocess.run(
+        [CHECKOUT / "deploy/install.sh", "--root", root, "--wheels", root / "none"],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode != 0
+    assert not (root / "opt").exists()
+    return result.stderr
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def test_the_installer_refuses_a_python_that_the_service_could_not_see(tmp_path):
+    python = script(tmp_path / "home/pi/.pyenv/python", 'echo "$0"')
+    assert "PYTHON=/usr/bin/python3" in refusal_of_the_installer(tmp_path, PYTHON=str(python))
+
+
+def test_the_installer_refuses_a_32_bit_system(tmp_path):
+    folder = script(tmp_path / "bin/getconf", "echo 32").parent
+    refusal = refusal_of_the_installer(tmp_path, PYTHON=sys.executable, PATH=f"{folder}:{os.environ['PATH']}")
+    assert "Flash a 64-bit image" in refusal
+
+
+def test_what_is_declared_is_what_is_imported():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    declared = {
+        re.match(r"[\w-]+", line)[0] for line in project["dependencies"] + extras["desk"] + extras["train"]
+    }
+    modules = {
+        name.partition(".")[0]
+        for package in ("drivers", "onboard")
+        for path in (CHECKOUT / package).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in ([node.module] if isinstance(node, ast.ImportFrom) else [one.name for one in node.names])
+    } - {*sys.stdlib_module_names, "drivers", "onboard"}
+    owners = packages_distributions()
+    assert {owners.get(name, [name])[0].lower().replace("_", "-") for name in modules} == declared
 
 
 @pytest.mark.packaging

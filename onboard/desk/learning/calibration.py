@@ -1,6 +1,7 @@
 """Fits the scorer, its floors and its threshold, on seabed that the networks were not trained on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from onboard.detect.candidate import DEPTHS, VERIFIED
 from onboard.detect.scorer import Floors, Scorer, Terms
 
 _NEWTON_STEPS = 25
-_RIDGES = {"stages": 0.003, "proposed": 0.02, "verified": 0.1, "large": 0.01}
-_REAL_OBJECT_WEIGHT = 4.0  # they are few, and the cast ones are only a likeness
+_RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.02, "large": 0.01}
+_REFITS = 4
+_REAL_OBJECT_WEIGHT = 2.0  # they are few, and the cast ones are only a likeness
 _LOST_SHARE = 0.015  # of the objects, at each floor
 # The score is one half where the held-out scenes, which are far more cluttered than most seabed,
 # give this many false alarms in a frame's area.
@@ -52,18 +54,23 @@ def _logits(terms: Terms, candidates: np.ndarray) -> np.ndarray:
     return _columns(candidates, list(terms.weights)) @ list(terms.weights.values()) + terms.bias
 
 
-def fit_terms(depth: str, candidates: np.ndarray, kinds: np.ndarray) -> Terms:
+def fit_terms(depth: str, examples: Examples) -> Terms:
     """One row of the scorer.
 
-    A strong ridge shares weight between features that agree. On a new sonar they err differently, so
-    that is safer than trusting whichever was best in training. A second fit restores the scale.
+    The ridge shares weight between features that agree, since on a new sonar they err differently.
+    Objects that no weighting could lift above the clutter are let go. A last fit restores the scale.
     """
+    candidates, kinds = examples.candidates, examples.kinds
     names, targets = DEPTHS[depth], np.array([TARGETS[kind] for kind in kinds.tolist()])
     weights = np.where(kinds == Kind.REAL_OBJECT, _REAL_OBJECT_WEIGHT, 1.0)
     if depth == "large":
         weights = np.where(targets > 0.5, 1 - targets.mean(), targets.mean())
     features = _columns(candidates, names)
     slopes = logistic(features, targets, weights, _RIDGES[depth])[:-1]
+    for _ in range(_REFITS * (depth != "large")):
+        margins = features @ slopes - _threshold(features @ slopes, examples)
+        within_reach = np.where(targets > 0.5, 0.5 + 0.5 * np.tanh(margins / 2), 1.0)
+        slopes = logistic(features, targets, weights * within_reach, _RIDGES[depth])[:-1]
     scale, bias = logistic((features @ slopes)[:, None], targets, weights, 1e-5)
     return Terms(float(bias), dict(zip(names, (scale * slopes).tolist(), strict=True)))
 
@@ -79,10 +86,15 @@ def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
     """From candidates found without the networks, with them, and by the coarse level."""
     is_verified = networked.candidates["depth"] == VERIFIED
     terms = {
-        "stages": fit_terms("stages", plain.candidates, plain.kinds),
-        "proposed": fit_terms("proposed", networked.candidates, networked.kinds),
-        "verified": fit_terms("verified", networked.candidates[is_verified], networked.kinds[is_verified]),
-        "large": fit_terms("large", large.candidates, large.kinds),
+        "stages": fit_terms("stages", plain),
+        "proposed": fit_terms("proposed", networked),
+        "verified": fit_terms(
+            "verified",
+            replace(
+                networked, candidates=networked.candidates[is_verified], kinds=networked.kinds[is_verified]
+            ),
+        ),
+        "large": fit_terms("large", large),
     }
     proposed, verified = (_logits(terms[depth], networked.candidates) for depth in ("proposed", "verified"))
     threshold = _threshold(np.where(is_verified, verified, proposed), networked)

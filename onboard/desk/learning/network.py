@@ -19,14 +19,14 @@ PROPOSER = (
     Layer(3, 3, 16, padding=2, dilation=2),
     Layer(1, 1, 1),
 )
-VIEW = View(zoom=2, rows=64, columns=80, lead=28)
+VIEW = View(zoom=2, rows=48, columns=64, lead=22)
 VERIFIER = (
     Layer(4, 4, 16, stride=2, padding=1),
     Layer(3, 3, 32, stride=2, padding=1),
     Layer(3, 3, 32, stride=2, padding=1),
     Layer(3, 3, 32, padding=1),
     Layer(3, 3, 32),
-    Layer(3, 5, 32),
+    Layer(3, 3, 32),
     Layer(1, 1, 1),
 )
 MAP_BATCH, VIEW_BATCH = 8, 64

@@ -26,7 +26,9 @@ def cylinder(random: Generator) -> Parts:
     width_m = log_uniform(random, 0.12, 0.6)
     length_m = log_uniform(random, max(2 * width_m, 0.8), 2.4 if random.random() < 0.88 else 6.0)
     height_m = width_m * random.uniform(0.3, 1)
-    return [SeabedObject("cylinder", 0, 0, length_m, width_m, height_m, random.uniform(0, 180))]
+    # End on, a cylinder looks like nothing else, and would seldom be drawn.
+    angle_deg = random.normal(90, 12) if width_m > 0.25 and random.random() < 0.35 else random.uniform(0, 180)
+    return [SeabedObject("cylinder", 0, 0, length_m, width_m, height_m, angle_deg)]
 
 
 def simple_solid(random: Generator) -> Parts:
@@ -161,8 +163,8 @@ Maker = Callable[[Generator], Parts]
 SMALL: dict[Maker, float] = {
     cylinder: 0.42,
     simple_solid: 0.19,
-    stone: 0.10,
-    plate: 0.05,
+    stone: 0.08,
+    plate: 0.07,
     frame: 0.04,
     jumble: 0.09,
     rope: 0.11,

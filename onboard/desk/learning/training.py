@@ -1,5 +1,6 @@
 """From labelled frames to weights: the proposer, then the verifier on its proposals, then the scorer."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,8 +31,9 @@ from onboard.detect.search import Method
 from onboard.detect.weights import Weights, shipped_weights
 
 Result = TypeVar("Result")
-STEPS, ADAPTING_STEPS = 6000, 600
-_STRIPS_A_STEP, _PROPOSER_SHARE = 2, 0.6
+STEPS, ADAPTING_STEPS = 14_000, 1200
+_STRIPS_A_STEP = 1.25
+_PROPOSER_SHARE = 0.5  # of the steps and of the strips
 _MOST_STRIPS = 30_000  # memory is bounded by this, however many frames and steps there are
 _SCORER_STRIPS, _LONG_STRIPS = 2500, 600
 _HELD_OUT_EVERY, _FEWEST_TO_HOLD_OUT = 6, 24
@@ -90,17 +92,18 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
     torch.set_num_threads(min(plan.jobs, 4))
     teacher, held_out = teachers_of(frames, plan.jobs)
     start = shipped_weights() if plan.is_adapting else None
-    count = min(_STRIPS_A_STEP * plan.steps, _MOST_STRIPS)
+    count = min(math.ceil(_STRIPS_A_STEP * plan.steps), _MOST_STRIPS)
 
     def for_proposer(_: int, random: Generator) -> tuple[Strip, MapExample | None]:
         return (strip := teacher.tile_strip(random)), map_example(strip, random)
 
-    strips, maps = zip(*_each(for_proposer, round(_PROPOSER_SHARE * count), 0, 0.16, plan), strict=True)
+    strips, maps = zip(*_each(for_proposer, math.ceil(_PROPOSER_SHARE * count), 0, 0.16, plan), strict=True)
     if not any(maps):
         raise InputError(f"{frames[0].path.parent}: its frames are too short to train on")
-    on_step = partial(plan.on_progress, 0.15 / plan.steps)
+    steps = math.ceil(_PROPOSER_SHARE * plan.steps)
+    on_step = partial(plan.on_progress, 0.15 / steps)
     proposer = network.fit_proposer(
-        list(filter(None, maps)), plan.steps, plan.seed, start.proposer if start else None, on_step
+        list(filter(None, maps)), steps, plan.seed, start.proposer if start else None, on_step
     )
     verifier = start.verifier if start else network.Model(network.VERIFIER, None).network()
     method = Method(0.0, Weights(proposer, verifier, start.view if start else network.VIEW, UNFITTED))
