@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +18,14 @@ from drivers.sonar import omniscan
 
 _JSON_FAULTS = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 _ABEAM_DEG: dict[int, Side] = {90: "starboard", 270: "port"}
+_HEAD_PIECES, _HEAD_PIECE_BYTES = 64, 1 << 12
 _LONGEST_PAUSE_S = 6 * 3600
 
 
 def recognises(head: bytes) -> bool:
     """Whether a file that starts so is one."""
     if head.startswith(GZIP_MARK):
-        head = next(unzipped(io.BytesIO(head), Notes(), 2 * len(head) + (1 << 16)), b"")
+        head = b"".join(islice(unzipped(io.BytesIO(head), Notes(), _HEAD_PIECE_BYTES), _HEAD_PIECES))
     return head.startswith(b"BR") and bool(Framer(omniscan.FRAMING, Notes()).packets(head, is_last=True))
 
 

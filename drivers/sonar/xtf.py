@@ -27,6 +27,7 @@ _MAX_PACKET_BYTES = 1 << 22
 _MAX_CHANNELS = 64
 _LARGEST_WEIGHT = 30  # some writers leave garbage in the field
 _RANGE_JITTER = 1e-3
+_ABSENT_PINGS = 3
 _ABSENT_S = 1.5  # a band with no ping this near in time is absent
 _SIDES: dict[int, Side] = {xtf.PORT: "port", xtf.STARBOARD: "starboard"}
 _PADS_EACH_CHANNEL = {str(version).encode() for version in range(303, 313)}
@@ -63,6 +64,11 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
 def _ibm_to_float(words: np.ndarray) -> np.ndarray:
     exponents = ((words >> 24) & 0x7F).astype(np.int32) - 64
     return np.ldexp((words & 0xFFFFFF).astype(np.float32), 4 * exponents - 24)
+
+
+def _period_s(times_s: np.ndarray) -> float:
+    steps_s = np.diff(np.unique(times_s))
+    return float(np.median(steps_s)) if len(steps_s) else np.inf
 
 
 class _Decoder:
@@ -110,12 +116,13 @@ class _Decoder:
             self._heard_s[better], heard_s = float(own_s[-1]), np.sort(np.append(heard_s, own_s))
             rows = np.flatnonzero(channels == channel)
             after = np.searchsorted(heard_s, times_s[rows])
+            absent_s = min(_ABSENT_PINGS * max(map(_period_s, (own_s[1:], times_s[rows]))), _ABSENT_S)
             is_absent = (
-                np.minimum(times_s[rows] - heard_s[after - 1], heard_s[after] - times_s[rows]) > _ABSENT_S
+                np.minimum(times_s[rows] - heard_s[after - 1], heard_s[after] - times_s[rows]) > absent_s
             )
             if is_absent.any():
                 # Next to the wanted band too, or its start and end would each leave a hole.
-                is_absent |= ~np.isin(times_s[rows], heard_s) & (np.diff(heard_s)[after - 1] > 2 * _ABSENT_S)
+                is_absent |= ~np.isin(times_s[rows], heard_s) & (np.diff(heard_s)[after - 1] > 2 * absent_s)
                 is_taken[rows[is_absent]] = True
                 self._notes.assume(
                     f"{self._infos['frequency_khz'][channel]:g} kHz is searched where the other is absent"

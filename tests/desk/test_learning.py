@@ -89,7 +89,7 @@ def test_training_afresh_fits_every_number_whatever_the_number_of_processes(fram
 
     monkeypatch.setattr(training, "_SCORER_STRIPS", 80)
     monkeypatch.setattr(training, "_LONG_STRIPS", 25)
-    weights = training.train(find_frames([frames]), training.Plan(steps=40))
+    weights = training.train(find_frames([frames]), training.Plan(steps=120))
     assert weights.scorer.terms["stages"].weights["shadow"] > 0
     assert all(
         terms != shipped_weights().scorer.terms[depth] for depth, terms in weights.scorer.terms.items()

@@ -12,6 +12,8 @@ from tests.formats import writers
 from tests.fuzzing import mutated
 from tests.support import assert_finds, assert_finds_by_range, replayed, sidewatch
 
+MCAP_DATA_END = b"\x0f\x04" + bytes(7)
+
 
 def pings_in(path, notes=None):
     records = records_of(Log(str(path), path), ReadOptions(), notes or Notes())
@@ -63,7 +65,10 @@ def test_one_sided_picture_with_no_water_column(side, columns, survey, sweeps, t
 @pytest.mark.parametrize("write", writers.NAVIGATED)
 def test_a_cut_log_gives_all_before_the_cut_and_says_so(write, sweeps, tmp_path):
     path, notes = write(tmp_path / "log", sweeps[:100]), Notes()
-    data_file(path).write_bytes(data_file(path).read_bytes()[:-1100])
+    content = data_file(path).read_bytes()
+    # A recording's pings are followed by its summary.
+    end = content.rindex(MCAP_DATA_END) if write is writers.recording else len(content)
+    data_file(path).write_bytes(content[: end - 1100])
     assert len(pings_in(path, notes)) in (198, 199)
     assert notes.damage
 

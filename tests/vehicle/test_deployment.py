@@ -38,7 +38,7 @@ def test_an_example_is_whole_once_its_addresses_are_filled_in(path, tmp_path):
 
 def refusal_of_the_installer(root, **environment):
     result = subprocess.run(
-        [CHECKOUT / "deploy/install.sh", "--root", root, "--wheels", root / "none"],
+        [CHECKOUT / "deploy/install.sh", "--root", root, "--wheels", root],
         env=os.environ | environment,
         capture_output=True,
         text=True,

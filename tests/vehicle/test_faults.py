@@ -21,6 +21,7 @@ from onboard.vehicle import journal, ledger, store
 from tests.support import COMMAND, free_endpoint
 from tests.vehicle import campaign
 from tests.vehicle.campaign import FaultyRig, endless_sweeps
+from tests.vehicle.rig import Rig
 
 DAY_S = 86_400
 
@@ -73,7 +74,7 @@ def test_a_bad_message_is_counted_and_pings_go_on(payload, rig):
     rig.start()
     rig.play(sweeps(), campaign.SPEED)
     rig.hear_status(lambda status: status["pings"]["port"] > 300 and rig.contacts)
-    assert sum(rig.status["links"]["sonar"]["damage"].values()) == 1
+    assert rig.status["links"]["sonar"]["damage"] == 1
 
 
 def test_a_second_service_on_one_folder_is_refused(rig):
@@ -183,7 +184,7 @@ def test_the_store_copied_alone_after_a_kill_holds_its_contacts(rig):
 def test_an_emptied_kernel_is_compiled_again_with_a_longer_start_limit(rig):
     path = next(rig.own_cache().glob("onboard.detect.scorer-*/*/*.nbc"))
     path.write_bytes(b"")
-    fly(rig, 1)
+    Rig.start(rig)
     assert rig.start_notices[0].startswith(b"EXTEND_TIMEOUT_USEC")
     assert b"Compiling" in rig.start_notices[1]
     assert path.stat().st_size

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from drivers.records import InputError
 from onboard.desk.learning.examples import OBJECTS, TARGETS, Examples
 from onboard.desk.learning.strips import Kind
 from onboard.detect.candidate import DEPTHS, VERIFIED
@@ -76,7 +77,7 @@ def fit_terms(depth: str, examples: Examples) -> Terms:
 
 
 def _threshold(logits: np.ndarray, examples: Examples) -> float:
-    false_alarms = np.sort(logits[examples.kinds == Kind.CLUTTER])[::-1]
+    false_alarms = np.sort(np.append(logits[examples.kinds == Kind.CLUTTER], logits.min()))[::-1]
     return float(
         false_alarms[min(int(_FALSE_ALARMS_A_FRAME * examples.area_m2 / _FRAME_M2), len(false_alarms) - 1)]
     )
@@ -85,6 +86,8 @@ def _threshold(logits: np.ndarray, examples: Examples) -> float:
 def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
     """From candidates found without the networks, with them, and by the coarse level."""
     is_verified = networked.candidates["depth"] == VERIFIED
+    if not is_verified.any() or not len(large.kinds):
+        raise InputError("the networks have learnt nothing: train for more steps, or on more frames")
     terms = {
         "stages": fit_terms("stages", plain),
         "proposed": fit_terms("proposed", networked),
