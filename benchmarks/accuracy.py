@@ -16,7 +16,7 @@ from onboard.desk.learning.curve import FALSE_ALARM_RATES, MISSED, Curve, marks_
 from onboard.desk.learning.evaluation import in_parallel
 from onboard.desk.learning.figures import plot_curves
 from onboard.desk.learning.frames import Box, pixels_of
-from onboard.desk.learning.training import Plan, teachers_of, train, train_scorer
+from onboard.desk.learning.training import STEPS, Plan, teachers_of, train, train_scorer
 from onboard.detect.effort import FULL_EFFORT
 from onboard.detect.search import Method
 from onboard.detect.weights import load_weights, save_weights
@@ -58,7 +58,7 @@ class Trial:
         if not self.path.exists():
             frames, plan = (
                 [frame for frame in real_frames() if frame.survey not in self.left_out],
-                Plan(seed=self.seed, jobs=JOBS),
+                Plan(STEPS if self.left_out == TESTED_ON else STEPS // 2, seed=self.seed, jobs=JOBS),
             )
             if self.without:
                 whole = replace(self, without=None).weights()
@@ -185,22 +185,13 @@ def firsts_in_crops(frame, method):
 
 
 def surveys(folds, _):
-    trials = [Trial(folds, (survey,)) for survey in sorted({frame.survey for frame in real_frames()})]
-    others = [trial for trial in trials if trial.left_out != ("2018",)]
-    four, five = (
-        Curve([one for trial in part for one in curve_of(trial).outcomes]) for part in (others, trials)
-    )
-    rows = [row("all five", five), row("all but 2018", four)]
-    for trial in trials:
-        chosen = objects_where(five, lambda frame, _, trial=trial: frame.survey in trial.left_out)
-        rows.append(
-            [
-                f"{trial.left_out[0]}, among the five",
-                *(f"{share:.1f}" for share in figures(five, chosen)),
-                "",
-                "",
-            ]
-        )
+    """The published protocol holds 2018 out already. To save hours, these folds get half the steps."""
+    others = [Trial(folds, (survey,)) for survey in ("2010", "2015", "2017", "2021")]
+    four = Curve([one for trial in others for one in curve_of(trial).outcomes])
+    rows = [row("all four", four)]
+    for trial in others:
+        chosen = objects_where(four, lambda frame, _, trial=trial: frame.survey in trial.left_out)
+        rows.append([trial.left_out[0], *(f"{share:.1f}" for share in figures(four, chosen)), "", ""])
     show_rows("Each survey left out in turn", rows)
     firsts = [
         is_first
@@ -211,9 +202,7 @@ def surveys(folds, _):
         )
         for is_first in part
     ]
-    print(
-        f"But for 2018, an object is first in {np.mean(firsts):.1%} of {len(firsts)} crops of {CROP_M:g} m."
-    )
+    print(f"An object is first in {np.mean(firsts):.1%} of {len(firsts)} crops of {CROP_M:g} m.")
 
 
 def degradations(folds, _):

@@ -57,11 +57,19 @@ def tiles(folder):
                 len(times_s),
                 *(f"{1000 * value_s:.2f}" for value_s in (median_s, worst_s)),
                 f"{worst_s / median_s:.1f}",
-                f"{1000 * np.median(lowest_s):.2f}",
+                f"{100 * lowest_s.sum() / times_s.sum():.0f}",
                 f"{np.ptp(stamps_s) / replay_s:.0f}",
             ]
         )
-    heading = ["log", "tiles", "median ms", "p99 ms", "ratio", "at effort 0, ms", "replay, x real time"]
+    heading = [
+        "log",
+        "tiles",
+        "median ms",
+        "p99 ms",
+        "ratio",
+        "at effort 0, % of the time",
+        "replay, x real time",
+    ]
     show("Tiles, fed one ping at a time", heading, rows)
 
 

@@ -10,7 +10,7 @@ from drivers.records import CLOCK_RESET_S, SIDES, InputError, Ping, PingBlock, P
 from onboard.compiled.memory import keep_freed_memory
 from onboard.contacts.coverage import hole_coverage, tile_coverage
 from onboard.contacts.sighting import Sighter, Sighting
-from onboard.detect.effort import FULL_EFFORT, LADDER
+from onboard.detect.effort import FULL_EFFORT, LADDER, Effort
 from onboard.detect.pipeline import Pipeline
 from onboard.detect.search import Method
 from onboard.detect.weights import load_weights, shipped_weights
@@ -35,6 +35,7 @@ def method_of(settings: Settings) -> Method:
 
 @dataclass(slots=True)
 class _Lane:
+    side: Side
     stream: SideStream
     pipeline: Pipeline
     sighter: Sighter
@@ -42,6 +43,14 @@ class _Lane:
     source: str = ""
     effort: int = FULL_EFFORT
     searched_to: int = -1  # the index of the last ping that was searched
+
+    def __post_init__(self) -> None:
+        self.stream.coarseness = lambda: self.next_effort().coarseness
+
+    def next_effort(self) -> Effort:
+        while self.changes and self.changes[0].after.get(self.side, -1) <= self.searched_to:
+            self.effort = min(max(self.changes.popleft().level, 0), FULL_EFFORT)
+        return LADDER[self.effort]
 
 
 class Spotter:
@@ -61,7 +70,7 @@ class Spotter:
         self._navigator = Navigator(settings.navigation)
         self._lanes = {
             side: _Lane(
-                SideStream(settings, self._navigator), Pipeline(method), Sighter(track, side), deque()
+                side, SideStream(settings, self._navigator), Pipeline(method), Sighter(track, side), deque()
             )
             for side in SIDES
         }
@@ -141,9 +150,7 @@ class Spotter:
             if isinstance(tile, Hole):
                 yield hole_coverage(tile, side, lane.source, offset_s)
                 continue
-            while lane.changes and lane.changes[0].after.get(side, -1) <= lane.searched_to:
-                lane.effort = min(max(lane.changes.popleft().level, 0), FULL_EFFORT)
-            findings = lane.pipeline.findings(tile, LADDER[lane.effort])
+            findings = lane.pipeline.findings(tile, lane.next_effort())
             yield from lane.sighter.sightings(tile, findings, f"{self._track}/{self._resets}", offset_s)
             coverage = tile_coverage(tile, side, offset_s, self._wants_footprints)
             coverage.clutter, coverage.effort = lane.pipeline.roughness, lane.effort

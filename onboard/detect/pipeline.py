@@ -9,7 +9,7 @@ from onboard.detect.effort import Effort
 from onboard.detect.finding import Finding
 from onboard.detect.large import outline_region
 from onboard.detect.outline import one_object, three_classes
-from onboard.detect.pyramid import CoarseLevel
+from onboard.detect.pyramid import FACTOR, CoarseLevel
 from onboard.detect.regions import find_regions
 from onboard.detect.scorer import score_of
 from onboard.detect.search import Method, Search, Searched
@@ -53,7 +53,7 @@ class Pipeline:
         return findings
 
     def _large_findings(self, tile: Tile, effort: Effort) -> list[Finding]:
-        if self._coarse is None or tile.number == 0:
+        if self._coarse is None or tile.number == 0 or self._coarse.cell_m != FACTOR * tile.cell_m:
             self._coarse, self._followed = CoarseLevel(tile), []
         coarse, earlier, findings = self._coarse, self._followed, []
         coarse.add(tile)

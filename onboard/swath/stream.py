@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -52,6 +52,7 @@ class SideStream:
         self.is_speed_nominal = False
         self._settings = settings
         self._tiler: Tiler | None = None
+        self.coarseness: Callable[[], float] = lambda: 1.0
         self._leveller = Leveller()
         self._layout: Ping | None = None
         self._loose: list[Ping] = []
@@ -161,7 +162,7 @@ class SideStream:
         if self._tiler is None:
             self._run_start_m = self.trail.end_m
         tiler = self._tiler = self._tiler or Tiler(
-            layout, self.trail.end_m, self._settings.swath, self._leveller
+            layout, self.trail.end_m, self._settings.swath, self._leveller, self.coarseness
         )
         spacing_m = 0.0
         if count:

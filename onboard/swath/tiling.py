@@ -34,22 +34,36 @@ _STRONGEST_BAND = 1.3
 
 
 class Tiler:
-    """Corrects each tile as it is cut."""
+    """Corrects each tile as it is cut. `coarseness` says how many times wider the next one's cells are."""
 
-    def __init__(self, layout: Ping, start_m: float, settings: SwathSettings, leveller: Leveller) -> None:
-        self._leveller = leveller
+    def __init__(
+        self,
+        layout: Ping,
+        start_m: float,
+        settings: SwathSettings,
+        leveller: Leveller,
+        coarseness: Callable[[], float] = lambda: 1.0,
+    ) -> None:
+        self._leveller, self._coarseness = leveller, coarseness
         self._echoes = EchoBuffer(layout, start_m)
-        self.cell_m = max(CELL_M, layout.range_m / _MOST_COLUMNS)
+        self._range_m, self._finest_m = layout.range_m, max(CELL_M, layout.range_m / _MOST_COLUMNS)
         self._start_m = self._end_m = start_m
         self._hop = BLOCK * max(round(settings.hop_m / CELL_M / BLOCK), 1)
         self._margin = BLOCK * max(round(settings.margin_m / CELL_M / BLOCK), 1)
-        self._columns = round(layout.range_m / self.cell_m)
+        self._quantum = self.cell_m = 0.0
+        self._rows_searched = self._tiles_made = 0
+        self._lay_grid(self._finest_m)
+
+    def _lay_grid(self, cell_m: float) -> None:
+        """The search goes on exactly where it stopped."""
+        margin = min(self._margin, 2 * int(self._rows_searched * self.cell_m / cell_m / 2))
+        self._start_m += self._rows_searched * self.cell_m - margin * cell_m
+        self.cell_m, self._rows_made, self._rows_searched = cell_m, 0, margin
+        self._columns = round(self._range_m / cell_m)
         width = max(-(-self._columns // _FEWEST_COLUMNS), 1) * _FEWEST_COLUMNS
         self._cells = np.empty((0, width), np.float32)
         self._bottom = np.empty(0, np.float32)
         self._merits = np.zeros(max(int(self._columns * _DEEPEST_BOTTOM_SHARE), 8), np.float32)
-        self._quantum = 0.0
-        self._rows_made = self._rows_searched = self._tiles_made = 0
 
     @property
     def distance_wanted_m(self) -> float:
@@ -72,6 +86,10 @@ class Tiler:
     def tiles(self, passage_from: Callable[[float], Passage], is_ending: bool) -> Iterator[Tile]:
         """Every tile that is complete and, at the end of the run, one for the rows left over."""
         while self.distance_wanted_m <= 0:
+            # Asked only when a tile is due, so that a replay changes grid at the same ping.
+            if (cell_m := self._finest_m * self._coarseness()) != self.cell_m:
+                self._lay_grid(cell_m)
+                continue
             core_stop = max(self._rows_searched, self._margin) + self._hop
             yield self._cut(core_stop, core_stop + self._margin, passage_from)
         rows = math.floor((self._end_m - self._start_m) / self.cell_m / 2 + 0.5) * 2

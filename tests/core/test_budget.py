@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from drivers.records import in_arrival_order
@@ -46,5 +48,18 @@ def test_every_rung_searches_the_whole_tile_and_is_reported(level, survey, recor
     assert {m.effort for m in messages_of([SetEffort(level), *records]) if isinstance(m, Coverage)} == {level}
 
 
-def test_replay_with_an_impossible_budget_still_finds_everything(survey, simulated_log):
-    assert_finds(replayed(simulated_log, "--budget", 1e-6), survey.truth())
+def test_replay_with_an_impossible_budget_still_finds_everything(survey, simulated_log, tmp_path):
+    assert_finds(replayed(simulated_log, "--budget", 1e-6, "--out", tmp_path), survey.truth())
+
+
+def test_changing_the_grid_leaves_no_seam_and_a_replay_changes_it_at_the_same_ping(survey, records):
+    flown, controls, messages = Detector(), [], []
+    for record in in_arrival_order(records):
+        messages += (new := flown.feed(record))
+        if any(isinstance(message, Coverage) for message in new):
+            controls.append(flown.change_effort(FULL_EFFORT * (len(controls) // 3 % 2)))
+    messages += flown.flush()
+    assert messages_of([*controls, *in_arrival_order(records)]) == messages
+    tiles = [one for one in messages if isinstance(one, Coverage) and one.side == "port"]
+    assert all(0 <= before.last_ping + 1 - after.first_ping <= 1 for before, after in pairwise(tiles))
+    assert_finds(detected([*controls, *records]), survey.truth())

@@ -108,12 +108,14 @@ def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
         "large": 0.0,
     }
     is_object = np.isin(networked.kinds, OBJECTS)
+    # Verifying is the dearest step, and is wasted on an object that would stay below the threshold.
+    is_found = is_object & is_verified & (verified > threshold)
     lowest = [
         float(np.quantile(values, _LOST_SHARE))
         for values in (
             plain.candidates["saliency"][np.isin(plain.kinds, OBJECTS)],
             networked.candidates["proposal"][is_object],
-            proposed[is_object] - threshold,
+            proposed[is_found if is_found.any() else is_object] - threshold,
         )
     ]
     return Scorer(

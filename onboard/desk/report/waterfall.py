@@ -53,12 +53,13 @@ class Waterfall:
         self.strips: list[Strip] = []
         self._folder, self._track, self._side = folder, track, side
         self._parts: list[np.ndarray] = []
-        self._start_m = self._cell_m = 0.0
+        self._start_m = self._cell_m = self._grid_m = 0.0
         self._profile = np.empty(0, float32)
 
     def add(self, tile: Tile) -> None:
         core = slice(tile.core_start, tile.core_stop)
-        if tile.number == 0:
+        is_fresh, self._grid_m = tile.number == 0 or tile.cell_m != self._grid_m, tile.cell_m
+        if is_fresh:
             self.save()
         zoom = 2 if tile.echoes.sample_m < 0.75 * tile.cell_m else 1
         if not self._parts:
@@ -67,7 +68,7 @@ class Waterfall:
         level = tile.level[:, first : tile.columns - 2]
         sampled = level[tile.is_valid if tile.is_valid.any() else slice(None)][::6].copy()
         seen = np.pad(box_mean(quantile_of_rows(sampled, 0.5)[None], 0, 6)[0], (first, 2), "edge")
-        before = self._profile if tile.number else seen
+        before = seen if is_fresh else self._profile
         change = seen - before
         shift = np.sort(change)[len(change) * 2 // 3]
         self._profile = (
