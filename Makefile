@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-packaging lint benchmark endurance accuracy papers reference docs wheel
+.PHONY: demo test test-bounds test-packaging lint benchmark endurance accuracy papers reference docs wheel
 
 demo: .venv/.base
 	$(BIN)/sidewatch demo
@@ -9,6 +9,11 @@ demo: .venv/.base
 test: .venv/.test
 	$(BIN)/sidewatch doctor
 	$(BIN)/pytest -n 2
+
+# Every kernel is compiled again, with each index checked.
+test-bounds: .venv/.test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/kernels tests/core/test_streaming.py tests/core/test_budget.py \
+		tests/core/test_shapes.py tests/formats/test_every_format.py
 
 test-packaging: .venv/.test
 	$(BIN)/pytest -n 2 -m packaging

@@ -27,7 +27,7 @@ SEEDS = (0, 1, 2)
 STAGES = ("neutrosophic", "shadow", "diffusion")
 CROP_M = 9.0
 # Contacts that score less matter only beyond 4 false alarms a frame, and would take most of the time.
-LOWEST_SCORE = 0.15
+LOWEST_SCORE = 0.22
 RATES = [f"at {rate:g}" for rate in FALSE_ALARM_RATES]
 JOBS = os.cpu_count()
 

@@ -11,6 +11,9 @@ import onnxruntime
 import pyxtf
 from brping.pingmessage import PingParser
 from pydiffmap.diffusion_map import DiffusionMap
+from pymavlink import mavutil
+from pymavlink.dialects.v20 import ardupilotmega
+from pynmeagps import NMEAReader
 from skimage.filters import threshold_multiotsu
 from sklearn.kernel_approximation import Nystroem
 
@@ -18,8 +21,11 @@ from benchmarks.inputs import endless_line, joined_frames, real_data, real_frame
 from benchmarks.timing import run_here, show, side_by_side
 from drivers.device import SonarSetup
 from drivers.links import Address
+from drivers.navigation.mavlink import MavlinkReceiver
+from drivers.navigation.nmea import NmeaReceiver
 from drivers.reading import Notes
-from drivers.simulator.encoders import omniscan_profile
+from drivers.records import Pose
+from drivers.simulator.encoders import nmea_sentences, omniscan_profile
 from drivers.sonar.omniscan import Omniscan
 from onboard import methods, read_log
 from onboard.compiled.scalars import random_state
@@ -126,10 +132,41 @@ def omniscan_parsing(_):
     yield f"Omniscan parsing, {len(frames)} pings singly", ours_s, "bluerobotics-ping", peer_s, 40
 
 
+def navigation_parsing(_):
+    pose = Pose(1.7e9, 48.5, -68.25, heading_deg=10, speed_m_s=1.5, altitude_m=4)
+    sentences, nowhere = 10 * nmea_sentences(pose), Address("tcp", "127.0.0.1", 9)
+    nmea = NmeaReceiver(nowhere, Notes())
+    ours_s, peer_s = side_by_side(
+        lambda: [nmea.receive(line, 0.0) for line in sentences],
+        lambda: [NMEAReader.parse(line) for line in sentences],
+    )
+    yield f"NMEA, {len(sentences)} sentences", ours_s, "pynmeagps", peer_s, "-"
+
+    log = mavutil.mavlink_connection(str(real_data() / "navigation" / "ardusub-2023-04-18.tlog"))
+    messages = list(iter(log.recv_msg, None))
+    frames = [bytes(message.get_msgbuf()) for message in messages]
+    length_s = messages[-1]._timestamp - messages[0]._timestamp
+    mavlink, parser = MavlinkReceiver(nowhere, Notes()), ardupilotmega.MAVLink(None)
+    parser.robust_parsing = True
+    ours_s, peer_s = side_by_side(
+        lambda: [mavlink.receive(frame, 0.0) for frame in frames],
+        lambda: [len(parser.parse_buffer(frame) or ()) for frame in frames],
+        rounds=3,
+    )
+    yield "MAVLink, a second of a real ArduSub link", ours_s / length_s, "pymavlink", peer_s / length_s, "-"
+
+
 def peers(folder):
     rows = [
         [work, f"{1000 * ours_s:.3g}", peer, f"{1000 * peer_s:.4g}", f"{peer_s / ours_s:.1f}", goal]
-        for measure in (replay_and_yolo, nystrom, on_a_chip, xtf_reading, omniscan_parsing)
+        for measure in (
+            replay_and_yolo,
+            nystrom,
+            on_a_chip,
+            xtf_reading,
+            omniscan_parsing,
+            navigation_parsing,
+        )
         for work, ours_s, peer, peer_s, goal in measure(folder)
     ]
     show("Beside the peers", ["work", "ms", "peer", "peer ms", "ratio", "goal"], rows)

@@ -67,7 +67,7 @@ def tiles(folder):
         "median ms",
         "p99 ms",
         "ratio",
-        "at effort 0, % of the time",
+        "% at effort 0",
         "replay, x real time",
     ]
     show("Tiles, fed one ping at a time", heading, rows)

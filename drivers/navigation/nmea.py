@@ -33,7 +33,7 @@ def _position(latitude: str, north: str, longitude: str, east: str) -> dict[str,
 def _readings(kind: str, fields: list[str]) -> dict[str, float | None] | None:
     """By the names of `Pose`. None for a sentence of no use, and nothing for one marked void.
 
-    A general NMEA library would cost the vehicle more time than detection does.
+    See the performance page for why no library does this.
     """
     match kind:
         case "GGA":

@@ -18,7 +18,7 @@ _REAL_OBJECT_WEIGHT = 2.0  # they are few, and the cast ones are only a likeness
 _LOST_SHARE = 0.015  # of the objects, at each floor
 # The score is one half where the held-out scenes, which are far more cluttered than most seabed,
 # give this many false alarms in a frame's area.
-_FALSE_ALARMS_A_FRAME = 2.0
+_FALSE_ALARMS_A_FRAME = 1.0
 _FRAME_M2 = 3600.0
 
 # Until it is fitted, candidates are ranked by the deepest evidence that they have, and few are passed over.
