@@ -80,6 +80,7 @@ class Device:
         self.address, self.notes = address, notes
 
     def connect(self, is_listen_only: bool) -> Link:
+        """Raises OSError if the link cannot be opened."""
         return open_link(self.address, self.default_baud)
 
     def start(self, link: Link, is_slow: bool) -> None:

@@ -17,6 +17,8 @@ _PACKETS_TO_A_RUN, _LONGEST_RUN = 16, 511
 
 @dataclass(frozen=True)
 class Framing:
+    """How a format's packets are found in a stream of bytes."""
+
     marker: bytes
     header_bytes: int
     # The size of the whole packet that starts at this offset, or 0 if the header is implausible.
@@ -79,6 +81,7 @@ class Framer:
         return buffer, starts, ends
 
     def packets(self, data: bytes, is_last: bool = False) -> list[bytes]:
+        """The whole packets that this data completes."""
         buffer, starts, ends = self.split(data, is_last)
         return [buffer[start:end] for start, end in zip(starts, ends, strict=True)]
 
@@ -136,6 +139,7 @@ def file_pieces(
 def file_packets(
     path: Path, framing: Framing, options: ReadOptions, notes: Notes, start: int = 0
 ) -> Iterator[bytes]:
+    """Each whole packet of a file, from byte `start`."""
     framer = Framer(framing, notes)
     for piece, is_last in file_pieces(path, options, notes, start):
         yield from framer.packets(piece, is_last)
@@ -161,4 +165,5 @@ def gather(buffer: bytes, offsets: np.ndarray, dtype: np.dtype, count: int = 1) 
 
 
 def byte_sum(buffer: bytes, start: int, end: int) -> int:
+    """The plain sum of these bytes, for a checksum."""
     return int(np.add.reduce(np.frombuffer(buffer, np.uint8, end - start, start), dtype=np.uint32))

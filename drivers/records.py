@@ -62,10 +62,12 @@ class Ping:
     is_ground_range: bool = False
 
     def copy(self) -> "Ping":
+        """With samples of its own."""
         side, time_s, samples, *rest = _ping_fields(self)
         return Ping(side, time_s, np.array(samples), *rest)
 
     def shares_layout(self, other: "Ping") -> bool:
+        """Whether the two can be rows of one block."""
         return (
             self.range_m == other.range_m
             and self.start_m == other.start_m
@@ -112,6 +114,7 @@ class PingBlock:
 
     @classmethod
     def of(cls, pings: Sequence[Ping]) -> "PingBlock":
+        """From pings that share a layout."""
         return cls(
             pings[0],
             np.array([ping.time_s for ping in pings], np.float64),
@@ -122,6 +125,7 @@ class PingBlock:
 
     @classmethod
     def unscaled(cls, first: Ping, times_s: np.ndarray, samples: np.ndarray) -> "PingBlock":
+        """From rows that are all scaled as `first` is."""
         count = len(times_s)
         return cls(first, times_s, samples, np.ones(count, np.float32), np.zeros(count, np.float32))
 

@@ -76,6 +76,7 @@ def _parents() -> dict[str, argparse.ArgumentParser]:
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """Every command and option."""
     parser = argparse.ArgumentParser(
         prog="sidewatch",
         description="Finds objects on the seabed in side-scan sonar, on the vehicle or on a desk.",
@@ -218,6 +219,7 @@ def _fail(message: object) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.version:

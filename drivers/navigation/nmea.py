@@ -77,6 +77,8 @@ def poses_in(text: bytes, time_s: float, notes: Notes) -> list[Pose]:
 
 
 class NmeaReceiver(Device):
+    """Sentences may arrive in pieces, with noise between them."""
+
     default_baud = 4800
 
     def __init__(self, address: Address, notes: Notes) -> None:

@@ -33,6 +33,7 @@ class SimulatedSonar:
 
     @property
     def is_pinging(self) -> bool:
+        """Whether it has been started."""
         raise NotImplementedError
 
     def listen(self) -> None:
@@ -52,6 +53,7 @@ class SimulatedSonar:
         return round(range_m, 1)
 
     def close(self) -> None:
+        """Free its ports."""
         for outlet in self.outlets.values():
             outlet.close()
 
@@ -63,6 +65,8 @@ class SimulatedSonar:
 
 
 class SimulatedOmniscan(SimulatedSonar):
+    """Two devices, each on its own TCP port."""
+
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {side: TcpOutlet(ports(10 * index)) for index, side in enumerate(SIDES)}
@@ -105,6 +109,8 @@ class SimulatedOmniscan(SimulatedSonar):
 
 
 class SimulatedEdgeTech(SimulatedSonar):
+    """A command port, and JSF on a data port."""
+
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {"address": TcpOutlet(ports(0)), "data_address": TcpOutlet(ports(1))}
@@ -132,6 +138,8 @@ class SimulatedEdgeTech(SimulatedSonar):
 
 
 class SimulatedImagenex(SimulatedSonar):
+    """Answers each request with the latest ping."""
+
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {"address": TcpOutlet(ports(0))}
@@ -160,10 +168,13 @@ class SimulatedImagenex(SimulatedSonar):
         self._sweep = sweep
 
     def nearest_range_m(self, range_m: float) -> float:
+        """It has only a few fixed ranges."""
         return min(imagenex.PERIODS_MS, key=lambda allowed_m: abs(allowed_m - range_m))
 
 
 class SimulatedDeepVision(SimulatedSonar):
+    """On a pseudo-terminal."""
+
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         self.outlets = {"address": TerminalOutlet()}
@@ -196,6 +207,8 @@ class SimulatedDeepVision(SimulatedSonar):
 
 
 class SimulatedPublisher(SimulatedSonar):
+    """Any program that publishes pings and poses over ZeroMQ."""
+
     takes_poses = True
 
     def __init__(self, ports: Ports) -> None:
@@ -213,6 +226,7 @@ class SimulatedPublisher(SimulatedSonar):
         return self._subscriptions >= len((PING_TOPIC, POSE_TOPIC))
 
     def addresses(self) -> dict[str, str]:
+        """Its one endpoint."""
         return {"address": self._socket.getsockopt_string(zmq.LAST_ENDPOINT)}
 
     def listen(self) -> None:
@@ -220,6 +234,7 @@ class SimulatedPublisher(SimulatedSonar):
             self._subscriptions += 1 if self._socket.recv().startswith(b"\x01") else -1
 
     def send(self, topic: bytes, payload: bytes) -> None:
+        """One message, whatever it holds."""
         self._socket.send_multipart((topic, payload))
 
     def ping(self, sweep: Sweep, number: int, time_s: float) -> None:

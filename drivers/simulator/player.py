@@ -43,6 +43,7 @@ class Player:
         return "\n".join(lines) + "\n"
 
     def idle(self, until_s: float) -> None:
+        """Obey commands until this time on the monotonic clock."""
         while not self.stopping.is_set():
             self.sonar.listen()
             if self.navigation:
@@ -76,6 +77,7 @@ class Player:
             self.sweeps_played += 1
 
     def close(self) -> None:
+        """Free its ports."""
         self.sonar.close()
         if self.navigation:
             self.navigation.close()

@@ -19,6 +19,8 @@ _SLOPE_WAVELENGTH_M = 240.0
 
 @dataclass(frozen=True)
 class SeabedObject:
+    """One solid, lying on the seabed."""
+
     shape: Shape
     east_m: float
     north_m: float
@@ -30,9 +32,11 @@ class SeabedObject:
 
     @property
     def reach_m(self) -> float:
+        """From its centre to its farthest corner."""
         return math.hypot(self.length_m, self.width_m) / 2
 
     def heights_m(self, east_m: np.ndarray, north_m: np.ndarray) -> np.ndarray:
+        """Above the seabed; 0 off the object."""
         angle = math.radians(self.orientation_deg)
         east, north = east_m - self.east_m, north_m - self.north_m
         along = (east * math.sin(angle) + north * math.cos(angle)) / (self.length_m / 2)
@@ -66,6 +70,8 @@ class SeabedObject:
 
 @dataclass
 class Scene:
+    """A kind of seabed, and what lies on it."""
+
     bed: Bed = "flat"
     objects: list[SeabedObject] = field(default_factory=list)
     seed: int = 0
@@ -88,6 +94,7 @@ class Scene:
         return near * (1 - y) + far * y
 
     def bed_heights_m(self, east_m: np.ndarray, north_m: np.ndarray) -> np.ndarray:
+        """Of the bare seabed."""
         match self.bed:
             case "flat":
                 return np.zeros_like(east_m)

@@ -46,6 +46,7 @@ class Survey:
 
     @property
     def ping_count(self) -> int:
+        """On each side."""
         return round(self.length_m / self.speed_m_s * self.ping_rate_hz)
 
     def place(self, along_m: float, starboard_m: float) -> tuple[float, float]:
@@ -86,6 +87,7 @@ class Survey:
         return rows
 
     def records(self) -> Iterator[Record]:
+        """Blocks of poses and pings, in order of time."""
         for first in range(0, self.ping_count, _BLOCK_PINGS):
             elapsed_s = np.arange(first, min(first + _BLOCK_PINGS, self.ping_count)) / self.ping_rate_hz
             state = self._vehicle(elapsed_s)

@@ -43,6 +43,7 @@ _FILE_POSE = [("latitude", "<f8"), ("longitude", "<f8"), ("speed_m_s", "<f4"), (
 
 
 def recognises(head: bytes) -> bool:
+    """Whether a file that starts so is of this format."""
     if len(head) < _FILE_HEADER.size:
         return False
     version, sample_m, rate_hz, count, left, right = _FILE_HEADER.unpack_from(head)
@@ -59,6 +60,7 @@ def _looks_like_fix(data: bytes, start: int) -> bool:
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
+    """The log's pings and poses, in order. What is skipped or assumed goes in `notes`."""
     notes.sonar = "DeepVision"
     notes.assume("the file has no clock: pings are timed by its stated rate, and contacts have no time")
     with path.open("rb") as file:
@@ -103,15 +105,18 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
 
 
 def command(register: int, value: int) -> bytes:
+    """One command, framed for the wire."""
     body = struct.pack(">BHI", 0xF5, register, value)
     return body + bytes([sum(body) % 256])
 
 
 def decimation(setup: SonarSetup) -> int:
+    """The sampling step, in the sonar's own units."""
     return max(round(setup.range_m / (setup.samples or DEFAULT_SAMPLES) / DECIMATION_STEP_M), 1)
 
 
 def start_commands(setup: SonarSetup, baud: int) -> list[bytes]:
+    """In the order that they are sent."""
     start_hz, sweep_hz = _PULSES[setup.frequency]
     return [
         command(RESET, _RESET_KEY),
@@ -137,6 +142,8 @@ FRAMING = Framing(
 
 
 class DeepVision(Device):
+    """A serial sonar that sends both sides in each packet."""
+
     default_baud = 921_600
     clock_wrap_s = 65.536
 

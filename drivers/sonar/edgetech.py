@@ -17,6 +17,7 @@ _FALL_BACK_S = 2.5
 
 
 def command(kind: int, value: int, subsystem: int, channel: int = 0) -> bytes:
+    """One command, framed for the wire."""
     return jsf.HEADER.pack(jsf.MARKER, _PROTOCOL, kind, 0, subsystem, channel, 4) + struct.pack("<I", value)
 
 

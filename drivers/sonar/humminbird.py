@@ -113,6 +113,7 @@ def _beam(
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
+    """The log's pings and poses, in order. What is skipped or assumed goes in `notes`."""
     notes.sonar = "Humminbird"
     if options.range_m is None:
         notes.assume(

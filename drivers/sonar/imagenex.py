@@ -48,6 +48,7 @@ def _record_size(buffer: bytes, start: int) -> int:
 
 
 def recognises(head: bytes) -> bool:
+    """Whether a file that starts so is of this format."""
     return head.startswith(b"872") and len(head) >= 12 and _record_size(head, 0) > 0
 
 
@@ -58,6 +59,7 @@ def _midnight_s(date: bytes) -> float:
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
+    """The log's pings and poses, in order. What is skipped or assumed goes in `notes`."""
     notes.sonar = "Imagenex 872"
     notes.assume("the file's local time is taken as UTC")
     sentences = b""
@@ -83,6 +85,7 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
 
 
 def request(setup: SonarSetup, side: Side) -> bytes:
+    """The bytes that ask for one ping."""
     command = bytearray(REQUEST_BYTES)
     command[0], command[1], command[3], command[26] = 0xFE, 0x44, round(setup.range_m), 0xFD
     command[7] = 0 if setup.frequency == "low" else 2 if setup.range_m <= LONGEST_HIGH_FREQUENCY_M else 1

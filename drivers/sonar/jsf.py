@@ -62,10 +62,12 @@ FRAMING = Framing(MARKER, HEADER.size, _message_size)
 
 
 def recognises(head: bytes) -> bool:
+    """Whether a file that starts so is of this format."""
     return head.startswith(MARKER) and len(head) >= HEADER.size and _message_size(head, 0) > 0
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
+    """The log's pings and poses, in order. What is skipped or assumed goes in `notes`."""
     notes.sonar = "EdgeTech"
     parser = JsfParser(options.frequency == "high", notes)
     for piece, is_last in file_pieces(path, options, notes):
@@ -77,6 +79,8 @@ def _day_s(year: int, day: int) -> float:
 
 
 class JsfParser:
+    """For a file or a live link."""
+
     def __init__(self, wants_high: bool, notes: Notes, sound_speed_m_s: float = SOUND_SPEED_M_S) -> None:
         self._choose = max if wants_high else min
         self._notes, self._sound_speed_m_s = notes, sound_speed_m_s
@@ -89,6 +93,7 @@ class JsfParser:
         self._has_position = self._has_heading = False
 
     def parse(self, data: bytes, is_last: bool = False) -> list[Ping | Pose]:
+        """The records of each message that this data completes."""
         buffer, starts, ends = self._framer.split(data, is_last)
         found = self._early if self._early is not None else []
         for start, end in zip(starts, ends, strict=True):

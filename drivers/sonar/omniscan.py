@@ -49,11 +49,13 @@ FRAMING = Framing(b"BR", HEADER.size, _frame_size, _is_intact)
 
 
 def frame(message: int, payload: bytes, source: int = 0) -> bytes:
+    """One message, with its header and checksum."""
     body = HEADER.pack(b"BR", len(payload), message, source, 0) + payload
     return body + struct.pack("<H", byte_sum(body, 0, len(body)) & 0xFFFF)
 
 
 def ping_parameters(setup: SonarSetup, is_on: bool, is_slow: bool = False) -> bytes:
+    """The message that starts or stops it."""
     gain = _AUTOMATIC_GAIN if setup.gain is None else setup.gain
     period_ms = _SLOW_PING_MS if is_slow else _PING_MS
     payload = PARAMETERS.pack(
@@ -72,6 +74,8 @@ def ping_parameters(setup: SonarSetup, is_on: bool, is_slow: bool = False) -> by
 
 
 class Profile(NamedTuple):
+    """A ping, with what its packet says of its side."""
+
     ping: Ping
     channel: int
     transducer_deg: float
@@ -95,6 +99,7 @@ def profile_of(buffer: bytes, start: int, end: int, side: Side) -> Profile | Non
 
 
 def message_of(buffer: bytes, start: int) -> int:
+    """The id of the packet that starts here."""
     return buffer[start + 4] | buffer[start + 5] << 8
 
 

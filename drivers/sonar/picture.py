@@ -18,6 +18,7 @@ _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 
 
 def recognises(head: bytes) -> bool:
+    """Whether a file that starts so is of this format."""
     return head.startswith(_SIGNATURES)
 
 
@@ -40,6 +41,7 @@ def load(path: Path) -> np.ndarray:
 
 
 def pings_of(pixels: np.ndarray, range_m: float, side: Side | None = None) -> Iterator[PingBlock]:
+    """A picture's rows as pings, one pixel apart."""
     half = pixels.shape[1] // 2
     sides: dict[Side, np.ndarray]
     if side is None:
@@ -56,6 +58,7 @@ def pings_of(pixels: np.ndarray, range_m: float, side: Side | None = None) -> It
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[PingBlock]:
+    """The log's pings and poses, in order. What is skipped or assumed goes in `notes`."""
     pixels = load(path)
     notes.bytes_read = path.stat().st_size
     if options.range_m is None:

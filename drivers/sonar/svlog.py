@@ -77,6 +77,7 @@ class _Log:
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
+    """The log's pings and poses, in order. What is skipped or assumed goes in `notes`."""
     notes.sonar = "Omniscan 450"
     notes.assume("navigation is matched to pings by its order in the file")
     log, framer = _Log(options, notes), Framer(omniscan.FRAMING, notes)

@@ -43,6 +43,7 @@ FRAMING = Framing(xtf.PACKET_MARKER, 14, _packet_size, size_bytes=(10, 11, 12, 1
 
 
 def recognises(head: bytes) -> bool:
+    """Whether a file that starts so is of this format."""
     if len(head) < xtf.HEADER_STEP_BYTES or head[0] != xtf.FILE_MARK:
         return False
     header = np.frombuffer(head, xtf.FILE_HEADER, 1)[0]
@@ -50,6 +51,7 @@ def recognises(head: bytes) -> bool:
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
+    """The log's pings and poses, in order. What is skipped or assumed goes in `notes`."""
     with path.open("rb") as file:
         decoder = _Decoder(file.read(16 * xtf.HEADER_STEP_BYTES), options, notes)
     framer = Framer(FRAMING, notes)

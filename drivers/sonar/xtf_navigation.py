@@ -35,6 +35,8 @@ def _known(values: np.ndarray) -> np.ndarray:
 
 
 class XtfNavigation:
+    """Poses from ping headers, and from navigation and attitude packets."""
+
     def __init__(self, is_in_degrees: bool, notes: Notes) -> None:
         self._is_in_degrees = is_in_degrees
         self._is_settled = is_in_degrees
@@ -44,6 +46,7 @@ class XtfNavigation:
         self._is_heading_empty = False
 
     def from_pings(self, headers: np.ndarray, times_s: np.ndarray) -> PoseBlock:
+        """What these ping headers say of the sensor's place."""
         has_sensor_fix = (headers["x"] != 0) | (headers["y"] != 0)
         x = np.where(has_sensor_fix, headers["x"], headers["ship_x"])
         y = np.where(has_sensor_fix, headers["y"], headers["ship_y"])

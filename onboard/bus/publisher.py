@@ -124,6 +124,7 @@ class Publisher:
         return {"sequences": dict(self.sequences), "requests": self.requests}
 
     def snapshot(self, contacts: Iterable[object]) -> Fields:
+        """The reply to a snapshot request."""
         return {"sequence": self.sequences[DETECTION], "contacts": list(contacts)}
 
     def serve(self, timeout_s: float, handlers: Handlers) -> None:
@@ -142,6 +143,7 @@ class Publisher:
                 self._requests.send_multipart([*route, encode(_answer(body, handlers) | self._envelope())])
 
     def wait_for_subscriber(self, handlers: Handlers) -> None:
+        """Answer requests until somebody subscribes."""
         while not self._has_subscriber:
             self.serve(0.2, handlers)
         deadline_s = time.monotonic() + _OTHER_SUBSCRIPTIONS_S
@@ -149,6 +151,7 @@ class Publisher:
             self.serve(left_s, handlers)
 
     def close(self) -> None:
+        """Waits a moment for what is unsent."""
         self._out.close()
         self._requests.close()
         if self._authenticator:

@@ -70,6 +70,7 @@ class Subscriber:
             return decode(socket.recv(), Fields)
 
     def close(self) -> None:
+        """Leaving a `with` block does the same."""
         self._socket.close()
 
     def __iter__(self) -> Iterator[tuple[str, Fields]]:

@@ -14,6 +14,7 @@ tqdm.monitor_interval = 0  # its thread would be forked into workers
 
 
 def tell(line: str) -> None:
+    """On standard error."""
     print(printable(line), file=sys.stderr, flush=True)
 
 
@@ -25,6 +26,7 @@ def progress(total: float, label: str, items: Iterable[Any] | None = None, unit:
 
 
 def compile_if_cold() -> None:
+    """Say so first, since it takes a while."""
     from onboard.core.warm_up import COLD_NOTICE, is_cold, warm_up
 
     if is_cold():
@@ -33,6 +35,7 @@ def compile_if_cold() -> None:
 
 
 def refuse_to_overwrite(paths: Iterable[Path], is_allowed: bool) -> None:
+    """Raises InputError if any exists, unless that is allowed."""
     for path in paths:
         if path.exists() and not is_allowed:
             raise InputError(f"{path}: already exists; choose another name, or add --overwrite")

@@ -31,6 +31,7 @@ def _apart_m(first: Fields, second: Fields) -> float:
 
 
 def main(_: Namespace) -> int:
+    """Run the command, and return its exit status."""
     compile_if_cold()
     survey, detector = survey_with_objects(_OBJECTS, "ripples"), Detector(source="simulator")
     with (

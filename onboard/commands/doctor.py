@@ -116,6 +116,7 @@ def _checks(config: Config, is_configured: bool) -> Iterator[tuple[str, Callable
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     failures = 0
     for name, check in _checks(load_config(arguments.config), arguments.config is not None):
         try:

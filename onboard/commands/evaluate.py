@@ -14,6 +14,7 @@ _OUTPUTS = ("summary.txt", "curve.png", "misses.png", "false-alarms.png")
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     settings = load_config(arguments.config).settings()
     detect = msgspec.structs.replace(
         settings.detect,

@@ -9,6 +9,7 @@ from onboard.schema.config import load_config
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     config = load_config(arguments.config)
     options = ReadOptions(arguments.range, arguments.side, arguments.frequency or config.sonar.frequency)
     logs, complaints = find_logs(arguments.logs)

@@ -16,6 +16,7 @@ _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 
 
 def health_lines(status: Fields) -> list[str]:
+    """A status, as the terminal shows it."""
     milliseconds = [None if status[key] is None else 1000 * status[key] for key in ("tile_s", "budget_s")]
     lines = [
         f"effort {status['effort']}, tile {number(milliseconds[0], 1)} ms of {number(milliseconds[1], 0)}"
@@ -68,6 +69,7 @@ def _show_live(subscriber: Subscriber, endpoint: str) -> NoReturn:
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     with Subscriber(arguments.endpoint, arguments.keys) as subscriber:
         if sys.stdout.isatty() and not arguments.json:
             _show_live(subscriber, arguments.endpoint)

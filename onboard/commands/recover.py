@@ -8,6 +8,7 @@ from onboard.vehicle.recording import close_copy, read_header
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     if arguments.out.exists() and arguments.out.samefile(arguments.recording):
         raise InputError(f"{arguments.out}: that is the recording itself; name another file for the copy")
     refuse_to_overwrite([arguments.out], arguments.overwrite)

@@ -50,6 +50,7 @@ def _tell_notes(survey: Survey) -> int:
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     if arguments.wait and not arguments.publish:
         raise InputError("--wait needs --publish ENDPOINT")
     config = load_config(arguments.config)

@@ -11,6 +11,7 @@ _PATIENCE_S = 3.0
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     with Subscriber(arguments.endpoint, arguments.keys) as subscriber:
         # A status says where requests go.
         deadline_s = time.monotonic() + _PATIENCE_S

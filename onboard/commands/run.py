@@ -11,6 +11,7 @@ _LONGEST_COMPILE_US = 1_800_000_000
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     config = load_config(arguments.config)
     try:

@@ -79,6 +79,7 @@ def _play(arguments: Namespace) -> None:
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     if arguments.play and arguments.file:
         raise InputError(f"--play writes no file; to play a log, use --from {arguments.file}")
     if arguments.play:

@@ -10,6 +10,7 @@ _OBJECTS_TO_START_AFRESH = 100
 
 
 def main(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     frames = find_frames(arguments.folders, arguments.partly_labelled, arguments.range, arguments.side)
     objects = sum(len(frame.boxes) for frame in frames)
     if not objects:

@@ -26,12 +26,15 @@ _SQUARE_M = 1.25 * _WIDEST_GATE_M
 
 @dataclass(slots=True)
 class Entry:
+    """A contact, and the looks that it rests on."""
+
     contact: Contact
     looks: dict[str, Look]
     place: Place | None
 
     @property
     def best_key(self) -> str:
+        """Of the look that the contact is described by."""
         return max(self.looks.values(), key=lambda look: look.score).key
 
 

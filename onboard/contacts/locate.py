@@ -16,6 +16,8 @@ _RANGE_ERROR_M, _RANGE_ERROR_SHARE = 0.2, 0.01
 
 
 class Place(Struct, frozen=True):
+    """A position, with its frame and uncertainty."""
+
     point: Point
     vehicle: Point
     is_geographic: bool
@@ -62,6 +64,7 @@ def abeam(fix: Fix, mount: Mount, side: Side, ground_m: float) -> Point:
 
 
 def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side) -> Place:
+    """Where a shape lies, seen from this fix."""
     bearing_error_rad = _HEADING_ERROR_RAD if fix.is_heading_measured else _COURSE_ERROR_RAD
     uncertainty_m = math.hypot(
         fix.uncertainty_m,

@@ -24,6 +24,8 @@ _LEAST_FILL = 0.9  # of its rectangle that a small footprint is taken to fill
 
 @dataclass(slots=True)
 class Shape:
+    """An object's measurements, relative to the track."""
+
     corners: np.ndarray  # of the footprint, as along-track distance and ground range
     along_m: float
     ground_m: float

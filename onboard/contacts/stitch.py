@@ -17,6 +17,8 @@ _HULL_REACH_M = 0.5
 
 @dataclass(slots=True)
 class Piece:
+    """What one pass has seen of one object so far."""
+
     number: int
     score: float
     finding: Finding
@@ -25,6 +27,7 @@ class Piece:
 
     @property
     def is_large(self) -> bool:
+        """Whether the coarse level found it."""
         return self.finding.spans is not None
 
     def is_cut_short(self) -> bool:
@@ -99,6 +102,8 @@ def _extended(shape: Shape, other: Shape) -> Shape:
 
 
 class Stitcher:
+    """Follows one side."""
+
     def __init__(self) -> None:
         self._pieces: list[Piece] = []
         self._count = 0

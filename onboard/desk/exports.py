@@ -24,10 +24,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def chip_name(contact_id: int) -> str:
+    """Its picture's path in a result folder."""
     return f"chips/{contact_id:05d}.png"
 
 
 def fields_of(contact: Contact) -> dict[str, Any]:
+    """A contact's keys, as the exports give them."""
     fields = asdict(contact) | {
         "source": printable(contact.source),
         "time_utc": iso_time(contact.time),
@@ -37,6 +39,7 @@ def fields_of(contact: Contact) -> dict[str, Any]:
 
 
 def write_csv(path: Path, contacts: list[Contact]) -> None:
+    """Every contact. Text that looks like a formula is defused."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, COLUMNS)
         writer.writeheader()
@@ -60,6 +63,8 @@ def _write_features(path: Path, features: Iterable[tuple[dict[str, Any] | None, 
 
 
 def write_geojson(path: Path, contacts: list[Contact]) -> None:
+    """Every contact."""
+
     def point(contact: Contact) -> dict[str, Any] | None:
         return (
             None
@@ -91,6 +96,8 @@ def _polygon(coverage: Coverage) -> dict[str, Any] | None:
 
 
 def write_coverage(path: Path, coverage: Iterable[Coverage]) -> None:
+    """Each stretch, as GeoJSON."""
+
     def properties(stretch: Coverage) -> dict[str, Any]:
         fields = {
             name: round(value, 3) if isinstance(value, float) else value
@@ -121,6 +128,7 @@ def _write_xml(path: Path, root: ElementTree.Element) -> None:
 
 
 def write_kml(path: Path, contacts: list[Contact]) -> None:
+    """The contacts that have a latitude."""
     root = ElementTree.Element("kml", xmlns="http://www.opengis.net/kml/2.2")
     document = _element(root, "Document")
     _element(document, "name", "sidewatch contacts")
@@ -140,6 +148,7 @@ def write_kml(path: Path, contacts: list[Contact]) -> None:
 
 
 def write_gpx(path: Path, contacts: list[Contact]) -> None:
+    """The contacts that have a latitude, as waypoints."""
     root = ElementTree.Element(
         "gpx", version="1.1", creator="sidewatch", xmlns="http://www.topografix.com/GPX/1/1"
     )

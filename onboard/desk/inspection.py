@@ -54,6 +54,7 @@ def _spread(values: set[float] | set[int]) -> str:
 
 
 def counted(counts: Counter[str]) -> list[str]:
+    """Each count with its cause, in words."""
     return [f"{count} {what}" for what, count in counts.items()]
 
 
@@ -83,6 +84,7 @@ def _assumptions(found: Counter[str], notes: Notes, settings: Settings) -> list[
 
 
 def inspect_log(log: Log, options: ReadOptions, settings: Settings) -> str:
+    """What a log holds, without searching it."""
     notes, found = Notes(), Counter[str]()
     sides: dict[Side, _SideSummary] = {}
     for record in records_of(log, options, notes):

@@ -12,6 +12,8 @@ from onboard.schema.messages import Contact
 
 
 class Projection:
+    """Between a log's projected metres and WGS 84."""
+
     def __init__(self, name: str) -> None:
         try:
             crs = CRS.from_user_input(name)
@@ -27,6 +29,7 @@ class Projection:
         self._unit_m = crs.axis_info[0].unit_conversion_factor
 
     def to_degrees(self, record: Input) -> Input:
+        """The same record, with any position in degrees."""
         if isinstance(record, Pose) and record.easting_m is not None and record.northing_m is not None:
             longitude, latitude = self._transformer.transform(record.easting_m, record.northing_m)
             return replace(record, latitude=latitude, longitude=longitude, easting_m=None, northing_m=None)
@@ -39,6 +42,7 @@ class Projection:
         return record
 
     def with_metres(self, contact: Contact) -> Contact:
+        """The same contact, with its easting and northing too."""
         if contact.latitude is None:
             return contact
         x, y = self._transformer.transform(contact.longitude, contact.latitude, direction="INVERSE")

@@ -42,6 +42,7 @@ class Job:
     folder: Path | None = None
 
     def projection(self) -> "Projection | None":
+        """None unless a coordinate system was named."""
         if self.crs is None:
             return None
         from onboard.desk.projection import Projection
@@ -49,6 +50,7 @@ class Job:
         return Projection(self.crs)
 
     def settings_for(self, track: Track) -> Settings:
+        """What this track is searched with."""
         header = track.logs[0].header
         settings = header.settings if header and not self.is_configured else self.settings
         if self.min_score is None:
@@ -60,6 +62,8 @@ class Job:
 
 @dataclass
 class LogResult:
+    """What came of reading one log."""
+
     name: str
     notes: Notes = field(default_factory=Notes)
     error: str | None = None

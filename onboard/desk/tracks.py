@@ -18,6 +18,8 @@ _LONGEST_JOIN_S, _LONGEST_OVERLAP_S = 2.5, 1.0
 
 @dataclass
 class Log:
+    """One file to replay."""
+
     name: str  # the path as given
     path: Path
     header: recording.Header | None = None
@@ -26,6 +28,8 @@ class Log:
 
 @dataclass
 class Track:
+    """Logs that continue each other."""
+
     logs: list[Log] = field(default_factory=list)
 
 
@@ -73,10 +77,12 @@ def find_logs(names: Iterable[str]) -> tuple[list[Log], list[str]]:
 
 
 def is_recording(log: Log) -> bool:
+    """Whether sidewatch itself wrote it."""
     return recording.recognises(read_head(log.path))
 
 
 def records_of(log: Log, options: ReadOptions, notes: Notes) -> Iterator[Input]:
+    """Its records, whether it is a sonar's log or a recording."""
     return recording.read(log.path, notes) if is_recording(log) else read_log(log.path, options, notes)
 
 

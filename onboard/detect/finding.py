@@ -17,6 +17,8 @@ class Chip:
 
 @dataclass(slots=True)
 class Finding:
+    """A scored candidate, outlined on its chip."""
+
     score: float
     chip: Chip
     highlight: np.ndarray  # masks on the chip, of this object alone

@@ -56,6 +56,8 @@ PLAIN_DIFFUSION = Multiscale(is_neutrosophic=False, gates_shadows=False, fractal
 
 
 class Targets(NamedTuple):
+    """A score for each pixel, and each target's row, column and score."""
+
     scores: np.ndarray  # for each pixel
     centres: list[tuple[float, float, float]]  # row, column and score, strongest first
 
@@ -169,6 +171,7 @@ def _product(picture: np.ndarray, method: Product) -> Targets:
 
 
 def find_targets(picture: ArrayLike, method: Multiscale | Product = Product()) -> Targets:
+    """Strongest first."""
     scores, centres = (
         _product(as_picture(picture), method)
         if isinstance(method, Product)

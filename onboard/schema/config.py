@@ -25,6 +25,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class SonarConfig(Section, frozen=True):
+    """The [sonar] table."""
+
     driver: Annotated[Driver | None, Meta(description="The make of sonar. Needed by `run`.")] = None
     port: Annotated[
         str | None, Meta(description="Omniscan: the device that looks to port, as `tcp://HOST:PORT`.")
@@ -85,6 +87,8 @@ class SonarConfig(Section, frozen=True):
 
 
 class NavigationInput(Section, frozen=True):
+    """One [[navigation.inputs]] table."""
+
     driver: Annotated[Literal["nmea", "mavlink", "zeromq"], Meta(description="The protocol.")]
     address: Annotated[
         str,
@@ -96,6 +100,8 @@ class NavigationInput(Section, frozen=True):
 
 
 class NavigationConfig(NavigationSettings, frozen=True):
+    """The [navigation] table."""
+
     inputs: Annotated[
         tuple[NavigationInput, ...],
         Meta(description="One `[[navigation.inputs]]` table for each source of poses."),
@@ -103,6 +109,8 @@ class NavigationConfig(NavigationSettings, frozen=True):
 
 
 class BudgetConfig(Section, frozen=True):
+    """The [budget] table."""
+
     share: Annotated[
         Annotated[float, Meta(gt=0, le=1)] | None,
         Meta(
@@ -113,6 +121,8 @@ class BudgetConfig(Section, frozen=True):
 
 
 class PublishConfig(Section, frozen=True):
+    """The [publish] table."""
+
     endpoint: Annotated[str, Meta(description="Where messages are published.")] = DEFAULT_ENDPOINT
     requests: Annotated[
         str | None, Meta(description="Where requests are answered. By default the next port up.")
@@ -122,6 +132,8 @@ class PublishConfig(Section, frozen=True):
 
 
 class StorageConfig(Section, frozen=True):
+    """The [storage] table."""
+
     directory: Annotated[
         str,
         Meta(
@@ -142,6 +154,8 @@ class StorageConfig(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
+    """A whole configuration file."""
+
     sonar: SonarConfig = field(default_factory=SonarConfig)
     navigation: NavigationConfig = field(default_factory=NavigationConfig)
     swath: SwathSettings = field(default_factory=SwathSettings)
@@ -151,6 +165,7 @@ class Config(Section, frozen=True):
     storage: StorageConfig = field(default_factory=StorageConfig)
 
     def settings(self) -> Settings:
+        """The part that the core needs."""
         navigation = {name: getattr(self.navigation, name) for name in NavigationSettings.__struct_fields__}
         return Settings(swath=self.swath, navigation=NavigationSettings(**navigation), detect=self.detect)
 
@@ -165,6 +180,7 @@ def _bare(kind: inspect.Type) -> inspect.Type:
 
 
 def allowed_values(kind: inspect.Type) -> str:
+    """What a key of this type accepts, in words."""
     match kind := _bare(kind):
         case inspect.LiteralType():
             return "one of " + ", ".join(f'"{value}"' for value in kind.values)
@@ -209,6 +225,7 @@ def _explain(error: msgspec.ValidationError) -> str:
 
 
 def config_of(tables: dict[str, Any]) -> Config:
+    """Raises an InputError that names the key."""
     try:
         return msgspec.convert(tables, Config, strict=False)
     except msgspec.ValidationError as error:
@@ -227,6 +244,7 @@ def read_lines(path: Path) -> list[str]:
 
 
 def load_config(path: Path | None) -> Config:
+    """Raises an InputError that names the file and the key."""
     if path is None:
         return Config()
     try:

@@ -10,6 +10,8 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 class SwathSettings(Section, frozen=True):
+    """How pings are rolled into tiles."""
+
     hop_m: Annotated[
         float, Meta(ge=2, le=30, description="New track in each tile. Shorter reports sooner and costs more.")
     ] = 7.7
@@ -20,6 +22,8 @@ class SwathSettings(Section, frozen=True):
 
 
 class NavigationSettings(Section, frozen=True):
+    """How poses are trusted."""
+
     nominal_speed_m_s: Annotated[
         float, Meta(ge=0.1, le=12, description="Speed assumed until navigation gives one.")
     ] = 1.5
@@ -33,6 +37,8 @@ class NavigationSettings(Section, frozen=True):
 
 
 class DetectSettings(Section, frozen=True):
+    """What is reported, and by which weights."""
+
     min_score: Annotated[
         float, Meta(ge=0, le=1, description="Lowest score that is reported. 0 keeps every candidate.")
     ] = 0.5
@@ -45,6 +51,8 @@ class DetectSettings(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
+    """All that decides the core's output."""
+
     swath: SwathSettings = field(default_factory=SwathSettings)
     navigation: NavigationSettings = field(default_factory=NavigationSettings)
     detect: DetectSettings = field(default_factory=DetectSettings)

@@ -30,6 +30,7 @@ def ping_positions(edges_m: np.ndarray, along_m: float, cell_m: float, rows: int
 
 @kernel
 def mirror(rows: np.ndarray, out: np.ndarray) -> None:
+    """Copy each row, far end first."""
     last = np.uint64(rows.shape[1] - 1)
     for row in range(len(rows)):
         source, target = rows[row], out[row]
@@ -66,6 +67,7 @@ class EchoBuffer:
         self._first = self._count = 0
 
     def append(self, block: PingBlock, spacing_m: float) -> None:
+        """These pings, evenly spaced along track."""
         distance_m = spacing_m * len(block)
         if spacing_m < _CLOSEST_PINGS_M:
             block = block[:: math.ceil(_CLOSEST_PINGS_M / spacing_m)]
@@ -98,6 +100,7 @@ class EchoBuffer:
         self._count = stop
 
     def forget_before(self, along_m: float) -> None:
+        """No later tile reaches back beyond this."""
         self._first = max(int(self._edges_m[: self._count].searchsorted(along_m)) - 2, self._first)
 
     def kept(self) -> Echoes:

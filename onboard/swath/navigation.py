@@ -40,6 +40,8 @@ class Fix:
 
 
 class Navigator:
+    """Recent poses, interpolated to any time."""
+
     def __init__(self, settings: NavigationSettings) -> None:
         self._settings = settings
         self._series = {name: Series() for name in _LIMITS}
@@ -47,6 +49,7 @@ class Navigator:
         self._held: dict[bool, tuple[float, float]] = {}
 
     def add(self, pose: Pose) -> None:
+        """Keep whatever it knows."""
         for name, (low, high) in _LIMITS.items():
             if (value := getattr(pose, name)) is not None and low <= value <= high:
                 self._series[name].append(pose.time_s, value)
@@ -92,6 +95,7 @@ class Navigator:
         return copy
 
     def reading(self, name: str, time_s: float, now_s: float) -> float | None:
+        """One quantity at this time, from what was known by `now_s`."""
         period = 360.0 if name == "heading_deg" else 0.0
         return self._series[name].value(time_s, now_s, self._settings.stale_s, period)
 
@@ -114,6 +118,7 @@ class Navigator:
         return logged
 
     def fix(self, time_s: float, now_s: float) -> Fix | None:
+        """Position and heading at this time, from what was known by `now_s`."""
         for is_geographic, series in self._positions.items():
             if series.times_s and (fix := self._fix_from(is_geographic, time_s, now_s)):
                 return fix

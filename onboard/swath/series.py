@@ -16,6 +16,7 @@ class Series:
         self.columns = [array("d") for _ in range(width)]
 
     def append(self, time_s: float, *values: float) -> None:
+        """One reading."""
         if self.times_s and time_s <= self.times_s[-1]:
             return
         self.times_s.append(time_s)

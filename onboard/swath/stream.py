@@ -88,6 +88,7 @@ class SideStream:
         return True
 
     def add(self, pings: Ping | PingBlock) -> Iterator[Tile | Hole]:
+        """Yields each tile and hole that they complete."""
         if isinstance(pings, Ping):
             if self._loose and not pings.shares_layout(self._loose[0]):
                 yield from self._add_loose()

@@ -78,6 +78,7 @@ class Tiler:
         return self._tiles_made == 0
 
     def append(self, block: PingBlock, spacing_m: float) -> None:
+        """These pings, evenly spaced along track."""
         self._echoes.append(block, spacing_m)
         self._end_m += spacing_m * len(block)
         is_counted = block.samples.dtype.kind != "f" and block.first.law == "linear"

@@ -21,16 +21,20 @@ class Trail:
 
     @property
     def ping_count(self) -> int:
+        """So far, over all sources."""
         return self._first_timed + len(self._times_s)
 
     @property
     def end_m(self) -> float:
+        """How far along track the last ping lies."""
         return self._knots_m[-1]
 
     def name_source(self, name: str, first_ping: int, first_index: int) -> None:
+        """From `first_ping` on, pings belong to this source and count from `first_index`."""
         self._sources.append((first_ping, first_index, name))
 
     def extend(self, times_s: np.ndarray, distance_m: float) -> None:
+        """By these pings, spread over this distance."""
         self._times_s.frombytes(times_s.tobytes())
         self._knots_m.append(self.end_m + distance_m)
         self._knot_pings.append(self.ping_count)
@@ -58,6 +62,7 @@ class Trail:
         return min(max(int(ping), self._first_timed), self.ping_count - 1)
 
     def time_at(self, along_m: float) -> float:
+        """When the vehicle was this far along."""
         return self._times_s[self._ping_at(along_m) - self._first_timed]
 
     def origin_at(self, along_m: float) -> tuple[str, int]:

@@ -16,6 +16,8 @@ _RESERVE_SHARE = 1.25  # poses are small and precious, so they are refused last;
 
 
 class Intake:
+    """A bounded queue to the core. Whatever enters it is recorded."""
+
     def __init__(self, recorder: Recorder, queue_bytes: int = QUEUE_BYTES) -> None:
         self.pings = dict.fromkeys(SIDES, 0)
         self.dropped = dict.fromkeys(SIDES, 0)
@@ -50,6 +52,7 @@ class Intake:
                 self._recorder.put(entry)
 
     def take(self) -> Entry | NewTrack | None:
+        """The oldest entry, if there is one."""
         with self._lock:
             if not self._queue:
                 return None

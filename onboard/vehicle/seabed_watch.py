@@ -48,9 +48,11 @@ class SeabedWatch:
 
     @property
     def is_dry(self) -> bool:
+        """Whether no seabed has been in range for a while."""
         return self._blind_s >= self._dry_after_s
 
     def observe(self, ping: Ping, now_s: float) -> None:
+        """Look for the seabed in this ping."""
         recent = self._recent
         if recent and ping.side != recent[0].side:
             return

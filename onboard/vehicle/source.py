@@ -26,6 +26,8 @@ _STOP_GRACE_S = 0.05
 
 @dataclass(frozen=True)
 class SourcePlan:
+    """One link to keep open."""
+
     name: str
     address: str
     make_device: Callable[[Notes], Device]
@@ -36,6 +38,8 @@ class SourcePlan:
 
 
 class Source:
+    """A thread that keeps one device connected, and reads it."""
+
     def __init__(self, plan: SourcePlan, intake: Intake, is_wanted: bool = True) -> None:
         self.plan = plan
         self.is_wanted = is_wanted
@@ -51,6 +55,7 @@ class Source:
 
     @property
     def mode(self) -> Mode:
+        """What the sonar is being told to do."""
         if self.plan.is_listen_only or not self.plan.is_sonar:
             return "on"
         return "off" if not self.is_wanted else "slow" if self._watch.is_dry else "on"
@@ -68,9 +73,11 @@ class Source:
         )
 
     def ask_to_close(self) -> None:
+        """Returns at once."""
         self._closing.set()
 
     def join(self, timeout_s: float) -> None:
+        """Wait for it to stop its sonar and close."""
         self._thread.join(timeout_s)
 
     def _run(self) -> None:

@@ -31,6 +31,8 @@ class Mark(NamedTuple):
 
 @dataclass
 class Outcome:
+    """What the detector made of one frame."""
+
     frame: Frame
     object_scores: list[float]  # for each box, the score of its hit, or MISSED
     false_alarms: list[Mark]
@@ -87,6 +89,7 @@ class Curve:
         return float(self.false_scores[allowed]) if allowed < len(self.false_scores) else MISSED
 
     def detection_rate(self, false_alarm_rate: float, chosen: np.ndarray | None = None) -> float:
+        """The share of objects found, at this many false alarms a frame."""
         scores = self.object_scores if chosen is None else self.object_scores[chosen]
         return float(np.mean(scores > self.threshold(false_alarm_rate))) if len(scores) else math.nan
 

@@ -49,6 +49,7 @@ def every_candidate(settings: Settings, survey: str) -> Settings:
 
 
 def outcome_of(frame: Frame, settings: Settings) -> Outcome:
+    """Search a frame, and match its contacts with its labels."""
     settings, pixels = every_candidate(settings, frame.survey), pixels_of(frame)
     method = method_of(settings)
     try:
@@ -81,6 +82,7 @@ def _groups(outcomes: Sequence[Outcome]) -> dict[str, np.ndarray]:
 
 
 def summary(curve: Curve) -> str:
+    """The tables that `evaluate` prints."""
     groups = {"all": np.ones(len(curve.object_scores), bool)} | {
         name: chosen for name, chosen in _groups(curve.outcomes).items() if chosen.any()
     }

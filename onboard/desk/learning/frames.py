@@ -28,6 +28,8 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame:
+    """A labelled waterfall picture."""
+
     path: Path
     survey: str
     boxes: tuple[Box, ...]
@@ -54,6 +56,7 @@ class _Review(msgspec.Struct):
 
 
 def pixels_of(frame: Frame) -> np.ndarray:
+    """Raises an InputError that names the file."""
     try:
         return picture.load(frame.path)
     except InputError as error:

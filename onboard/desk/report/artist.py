@@ -31,6 +31,8 @@ class Sketch:
 
 @dataclass
 class Artwork:
+    """The pictures drawn for one track."""
+
     strips: list[Strip] = field(default_factory=list)
     sketches: dict[str, Sketch] = field(default_factory=dict)
 
@@ -59,15 +61,19 @@ def blank_sketch(folder: Path, number: int) -> Sketch:
 
 
 class Artist:
+    """Draws one track's waterfall and chips as they are found."""
+
     def __init__(self, folder: Path, track: int) -> None:
         self._folder, self._track = folder, track
         self._waterfalls = {side: Waterfall(folder, track, side) for side in SIDES}
         self._artwork = Artwork()
 
     def draw_tile(self, side: Side, tile: Tile) -> None:
+        """Add it to that side's waterfall."""
         self._waterfalls[side].add(tile)
 
     def draw_sighting(self, sighting: Sighting) -> None:
+        """Keep its chip, outlines and stages."""
         finding, shape, stem = sighting.finding, sighting.shape, sighting.look.key.replace("/", "-")
         chip, stages = _grey(finding.chip.ratio, SEABED_GREY), finding.stages or {}
         sketch = self._artwork.sketches[sighting.look.key] = Sketch(
@@ -90,6 +96,7 @@ class Artist:
         sheet.save(self._folder / sketch.stages_file, quality=92)
 
     def finish(self) -> Artwork:
+        """Write what is left."""
         for waterfall in self._waterfalls.values():
             waterfall.save()
             self._artwork.strips += waterfall.strips

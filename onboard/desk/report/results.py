@@ -74,6 +74,7 @@ def _track_data(track: TrackResult, plan: _Plan) -> dict[str, Any]:
 
 
 def write_results(folder: Path, survey: Survey) -> None:
+    """The report and every export."""
     for suffix, write in _WRITERS.items():
         write(folder / f"contacts.{suffix}", survey.contacts)
     exports.write_coverage(

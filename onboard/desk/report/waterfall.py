@@ -49,6 +49,8 @@ def paint(levels: np.ndarray, before: np.ndarray, after: np.ndarray, bands: np.n
 
 
 class Waterfall:
+    """One side of one track, written strip by strip."""
+
     def __init__(self, folder: Path, track: int, side: str) -> None:
         self.strips: list[Strip] = []
         self._folder, self._track, self._side = folder, track, side
@@ -57,6 +59,7 @@ class Waterfall:
         self._profile = np.empty(0, float32)
 
     def add(self, tile: Tile) -> None:
+        """Paint the tile's own rows."""
         core = slice(tile.core_start, tile.core_stop)
         is_fresh, self._grid_m = tile.number == 0 or tile.cell_m != self._grid_m, tile.cell_m
         if is_fresh:
@@ -88,6 +91,7 @@ class Waterfall:
             self.save()
 
     def save(self) -> None:
+        """Write what has been painted as one strip."""
         if self._parts:
             pixels, self._parts = np.vstack(self._parts), []
             file = f"report/{self._track}-{self._side}-{len(self.strips):05d}.jpg"
