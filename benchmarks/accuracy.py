@@ -185,9 +185,9 @@ def firsts_in_crops(frame, method):
 
 
 def surveys(folds, _):
-    """The published protocol holds 2018 out already. To save hours, these folds get half the steps."""
-    others = [Trial(folds, (survey,)) for survey in ("2010", "2015", "2017", "2021")]
-    four = Curve([one for trial in others for one in curve_of(trial).outcomes])
+    """2010 is scored by the published protocol's first seed. The other folds get half the steps."""
+    others = [Trial(folds), *(Trial(folds, (survey,)) for survey in ("2015", "2017", "2021"))]
+    four = Curve([one for trial in others for one in curve_of(trial).outcomes if one.frame.survey != "2018"])
     rows = [row("all four", four)]
     for trial in others:
         chosen = objects_where(four, lambda frame, _, trial=trial: frame.survey in trial.left_out)
@@ -198,7 +198,7 @@ def surveys(folds, _):
         for trial in others
         for part in map(
             partial(firsts_in_crops, method=trial.method(0.0)),
-            [frame for frame in trial.frames() if frame.boxes],
+            [frame for frame in trial.frames() if frame.boxes and frame.survey != "2018"],
         )
         for is_first in part
     ]

@@ -183,6 +183,9 @@ class Pose:
     depth_m: float | None = None
     uncertainty_m: float | None = None
     layback_m: float | None = None
+    pitch_deg: float | None = None  # bow up
+    magnetic_heading_deg: float | None = None
+    input_rank: int | None = None  # among several inputs; the lowest is preferred
 
 
 POSE_FIELDS = tuple(field.name for field in fields(Pose))

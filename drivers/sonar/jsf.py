@@ -205,7 +205,8 @@ class JsfParser:
                 pose.easting_m, pose.northing_m = x * _METRES_A_UNIT[unit], y * _METRES_A_UNIT[unit]
             pose.layback_m = None if validity & INTERPOLATED else layback_m
         if validity & HEADING_VALID:
-            self._has_heading, pose.heading_deg = True, heading / 100
+            # It is the towfish's compass, unless a gyro feeds it.
+            self._has_heading, pose.magnetic_heading_deg = True, heading / 100
         pose.speed_m_s = tenths_knot / 10 * KNOT_M_S if validity & SPEED_VALID else None
         pose.altitude_m = altitude_mm / 1000 if validity & ALTITUDE_VALID else None
         pose.depth_m = depth_mm / 1000 if validity & DEPTH_VALID else None
@@ -228,7 +229,7 @@ class JsfParser:
             poses = poses_in(bytes(body[12:]), time_s, self._notes)
         elif kind == ATTITUDE:
             heading, validity = struct.unpack_from("<Hi", body, 34)
-            poses = [Pose(time_s, heading_deg=heading / 100 if validity & 1 << 9 else None)]
+            poses = [Pose(time_s, magnetic_heading_deg=heading / 100 if validity & 1 << 9 else None)]
         else:
             validity, latitude, longitude, depth_m, altitude_m, *velocity, heading_deg = (
                 _SITUATION.unpack_from(body)

@@ -10,7 +10,7 @@ from typing import Any
 
 from drivers.compressed import GZIP_MARK, unzipped
 from drivers.framing import Framer, file_pieces
-from drivers.navigation.mavlink import pose_of
+from drivers.navigation.mavlink import Autopilot
 from drivers.navigation.nmea import poses_in
 from drivers.reading import Notes, ReadOptions
 from drivers.records import CLOCK_RESET_S, SIDES, InputError, Pose, Record, Side
@@ -39,7 +39,7 @@ def _abeam(angle_deg: float, tolerance_deg: float) -> Side | None:
 class _Log:
     def __init__(self, options: ReadOptions, notes: Notes) -> None:
         self._options, self._notes = options, notes
-        self.now_s = 0.0
+        self.now_s, self._autopilot = 0.0, Autopilot()
         self._offsets_s: dict[Side, float] = {}
         self._declared: list[Side] = []
 
@@ -55,7 +55,7 @@ class _Log:
 
     def pose(self, fields: dict[str, Any]) -> Pose | None:
         """The autopilot's clock is not the sonar's, so a pose takes its time from its place in the file."""
-        return pose_of(fields["message"]["type"], fields["message"], self.now_s)
+        return self._autopilot.pose_of(fields["message"]["type"], fields["message"], self.now_s)
 
     def place(self, profile: omniscan.Profile, source: int) -> None:
         """Give the ping its side, and move it from its device's clock to the log's."""

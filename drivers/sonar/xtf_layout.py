@@ -6,7 +6,7 @@ FILE_MARK = 123
 PACKET_MARKER = b"\xce\xfa"
 HEADER_STEP_BYTES = 1024
 SONAR, ATTITUDE, NAVIGATION, RAW_POSITION = 0, 3, 42, 107
-SUB_BOTTOM, PORT, STARBOARD = 0, 1, 2
+PORT, STARBOARD = 1, 2
 NAVIGATION_IN_METRES, NAVIGATION_IN_DEGREES = 0, 3
 ALREADY_GROUND_RANGE = 2
 IBM_FLOAT, IEEE_FLOAT = 1, 5
@@ -61,6 +61,7 @@ PING_HEADER = layout(
     layback_m=(184, "<f4"),
     depth_m=(192, "<f4"),
     altitude_m=(196, "<f4"),
+    pitch_deg=(204, "<f4"),
     heading_deg=(212, "<f4"),
 )
 CHANNEL_HEADER = layout(

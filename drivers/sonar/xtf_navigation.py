@@ -1,7 +1,5 @@
 """Times and poses from XTF ping headers and navigation packets, where zero means missing."""
 
-import math
-
 import numpy as np
 
 from drivers.framing import gather
@@ -10,8 +8,7 @@ from drivers.records import KNOT_M_S, METRES_A_DEGREE, PoseBlock
 from drivers.sonar import xtf_layout as xtf
 
 # A heading of exactly zero this far from the course is an empty field, not a crab angle.
-_LARGEST_CRAB_DEG = 35.0
-_SHORTEST_COURSE_M = 3.0
+_DUE_SOUTH = 0.02
 _FASTEST_DEGREES_S = 3e-4
 _PACKETS = {
     xtf.NAVIGATION: (xtf.NAVIGATION_PACKET, "microseconds", 1e-6),
@@ -43,11 +40,11 @@ class XtfNavigation:
         self._first_fix: tuple[float, float, float] | None = None
         self._notes = notes
         self._has_position = self._has_speed = self._has_heading = False
-        self._is_heading_empty = False
 
     def from_pings(self, headers: np.ndarray, times_s: np.ndarray) -> PoseBlock:
         """What these ping headers say of the sensor's place."""
-        has_sensor_fix = (headers["x"] != 0) | (headers["y"] != 0)
+        tow_m = self._tow_m(headers)
+        has_sensor_fix = ((headers["x"] != 0) | (headers["y"] != 0)) & (tow_m == 0)
         x = np.where(has_sensor_fix, headers["x"], headers["ship_x"])
         y = np.where(has_sensor_fix, headers["y"], headers["ship_y"])
         has_fix = (x != 0) | (y != 0)
@@ -63,11 +60,12 @@ class XtfNavigation:
             {
                 "time_s": times_s,
                 **self._position(x, y, times_s),
-                "heading_deg": self._headings(headers, x, y, has_fix),
+                "heading_deg": self._headings(headers, has_fix),
+                "pitch_deg": _known(headers["pitch_deg"]),
                 "speed_m_s": np.where(shows_speed & has_fix, knots, _known(knots)) * KNOT_M_S,
                 "altitude_m": _known(headers["altitude_m"]),
                 "depth_m": _known(headers["depth_m"]),
-                "layback_m": np.where(is_ship_fix, headers["layback_m"].astype(np.float64), np.nan),
+                "layback_m": np.where(is_ship_fix, np.where(tow_m > 0, tow_m, headers["layback_m"]), np.nan),
             }
         )
 
@@ -82,7 +80,6 @@ class XtfNavigation:
             columns |= self._position(packets["x"], packets["y"], times_s)
         if kind != xtf.NAVIGATION and not self._has_heading:
             columns["heading_deg"] = _known(packets["heading_deg"])
-            self._is_heading_empty |= bool(packets["heading_deg"].any())
         if not columns or not len(packets):
             return None
         return PoseBlock({"time_s": times_s} | columns)
@@ -116,24 +113,23 @@ class XtfNavigation:
         self._is_settled = True
         return True
 
-    def _headings(self, headers: np.ndarray, x: np.ndarray, y: np.ndarray, has_fix: np.ndarray) -> np.ndarray:
+    def _headings(self, headers: np.ndarray, has_fix: np.ndarray) -> np.ndarray:
+        """Zero is an empty field, until the log has shown another heading."""
         headings = headers["heading_deg"].astype(np.float64)
-        if not self._has_heading and not headings.any():
-            headings = headers["ship_heading_deg"].astype(np.float64)
-            if not headings.any():
-                self._is_heading_empty |= self._strays_from_north(x[has_fix], y[has_fix])
-                if self._is_heading_empty:
-                    return _known(headings)
-        else:
-            self._has_heading = True
+        self._has_heading |= bool(headings.any())
+        if not self._has_heading:
+            return _known(headers["ship_heading_deg"])
         return np.where(has_fix, headings, _known(headings))
 
-    def _strays_from_north(self, x: np.ndarray, y: np.ndarray) -> bool:
-        if len(x) < 2 or not np.isfinite(y[0]):
-            return False
-        east, north = x[-1] - x[0], y[-1] - y[0]
-        if self._is_in_degrees:
-            east *= METRES_A_DEGREE * math.cos(math.radians(y[0]))
-            north *= METRES_A_DEGREE
-        course_deg = math.degrees(math.atan2(east, north))
-        return math.hypot(east, north) > _SHORTEST_COURSE_M and abs(course_deg) > _LARGEST_CRAB_DEG
+    def _tow_m(self, headers: np.ndarray) -> np.ndarray:
+        """With no heading, a recorder puts the sensor due south of the ship. This is how far; else 0."""
+        scale = METRES_A_DEGREE if self._is_in_degrees else 1.0
+        east_m, south_m = (scale * (headers[f"ship_{axis}"] - headers[axis]) for axis in "xy")
+        is_unturned = (
+            (headers["heading_deg"] == 0) & (headers["ship_heading_deg"] == 0) & (not self._has_heading)
+        )
+        return np.where(
+            is_unturned & (south_m > 0) & (np.abs(east_m) < _DUE_SOUTH * south_m) & (headers["y"] != 0),
+            south_m,
+            0,
+        )

@@ -80,7 +80,9 @@ def tile_coverage(tile: Tile, side: Side, unix_offset_s: float, wants_footprint:
         first, last = (passage.navigator.fix(time_s, passage.now_s) for time_s in (start_s, stop_s))
         if first and last and first.is_geographic == last.is_geographic:
             corners = ((first, near_m), (first, far_m), (last, far_m), (last, near_m))
-            coverage.footprint = [abeam(fix, layout.mount, side, ground_m) for fix, ground_m in corners]
+            coverage.footprint = [
+                abeam(fix, layout.mount, side, ground_m, drop_m) for fix, ground_m in corners
+            ]
             coverage.path = [(fix.x, fix.y) for fix in (first, last)]
             coverage.frame = "wgs84" if first.is_geographic else "local"
     return coverage

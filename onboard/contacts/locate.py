@@ -51,11 +51,11 @@ class Look(Struct, frozen=True, kw_only=True):
     is_size_distorted: bool = False
 
 
-def abeam(fix: Fix, mount: Mount, side: Side, ground_m: float) -> Point:
-    """The point on the seabed this far out along the transducer's beam."""
+def abeam(fix: Fix, mount: Mount, side: Side, ground_m: float, drop_m: float) -> Point:
+    """The point on the seabed this far out along the transducer's beam, which pitch swings fore and aft."""
     heading = math.radians(fix.heading_deg)
     beam = heading + math.radians(mount.yaw_deg + (90 if side == "starboard" else -90))
-    forward_m = mount.forward_m - fix.layback_m
+    forward_m = mount.forward_m - fix.layback_m + drop_m * math.sin(math.radians(fix.pitch_deg))
     east_m = forward_m * math.sin(heading) + mount.starboard_m * math.cos(heading) + ground_m * math.sin(beam)
     north_m = (
         forward_m * math.cos(heading) - mount.starboard_m * math.sin(heading) + ground_m * math.cos(beam)
@@ -63,7 +63,7 @@ def abeam(fix: Fix, mount: Mount, side: Side, ground_m: float) -> Point:
     return moved((fix.x, fix.y), fix.is_geographic, east_m, north_m)
 
 
-def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side) -> Place:
+def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side, altitude_m: float) -> Place:
     """Where a shape lies, seen from this fix."""
     bearing_error_rad = _HEADING_ERROR_RAD if fix.is_heading_measured else _COURSE_ERROR_RAD
     uncertainty_m = math.hypot(
@@ -72,7 +72,7 @@ def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side) -> Place:
         _RANGE_ERROR_M + _RANGE_ERROR_SHARE * shape.slant_m,
     )
     return Place(
-        abeam(fix, mount, side, shape.ground_m),
+        abeam(fix, mount, side, shape.ground_m, altitude_m),
         (fix.x, fix.y),
         fix.is_geographic,
         uncertainty_m,
@@ -82,6 +82,5 @@ def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side) -> Place:
 
 def orientation_deg(shape: Shape, fix: Fix | None, side: Side) -> float:
     """Of the long side, clockwise from north; with no navigation, from the direction of travel."""
-    return (
-        (fix.heading_deg if fix else 0.0) + (shape.angle_deg if side == "starboard" else -shape.angle_deg)
-    ) % 180
+    is_clockwise = (side == "starboard") != bool(fix and fix.is_reversing)
+    return ((fix.heading_deg if fix else 0.0) + (shape.angle_deg if is_clockwise else -shape.angle_deg)) % 180

@@ -87,7 +87,7 @@ class Sighter:
             if layout.is_ground_range
             else shape.slant_m,
             ground_range_m=shape.ground_m,
-            place=place_of(shape, fix, layout.mount, side) if fix else None,
+            place=place_of(shape, fix, layout.mount, side, altitude_m or 0.0) if fix else None,
             length_m=shape.length_m,
             width_m=shape.width_m,
             height_m=shape.height_m,

@@ -17,6 +17,7 @@ from onboard.detect.search import Method
 from onboard.schema.controls import Input, NameSource, SetClock, SetEffort
 from onboard.schema.messages import Contact, ContactChip, Coverage, Message
 from onboard.schema.settings import Settings
+from onboard.schema.status import NavigationStatus
 
 SEABED_GREY = 100
 
@@ -90,6 +91,10 @@ class Detector:
     def contacts(self) -> list[Contact]:
         """The latest revision of every active contact."""
         return self.book.active()
+
+    def navigation_status(self, now_s: float) -> NavigationStatus:
+        """As of this time on the pings' clock."""
+        return self._spotter.navigator.status(now_s)
 
     def change_effort(self, level: int) -> SetEffort:
         """From the next tile on. Returns the control that repeats this, wherever in the stream it is fed."""

@@ -67,10 +67,10 @@ class Spotter:
         keep_freed_memory()
         self._settings, self._track = settings, track
         self._on_tile, self._wants_footprints = on_tile, wants_footprints
-        self._navigator = Navigator(settings.navigation)
+        self.navigator = Navigator(settings.navigation)
         self._lanes = {
             side: _Lane(
-                side, SideStream(settings, self._navigator), Pipeline(method), Sighter(track, side), deque()
+                side, SideStream(settings, self.navigator), Pipeline(method), Sighter(track, side), deque()
             )
             for side in SIDES
         }
@@ -89,13 +89,18 @@ class Spotter:
                 return []
             return list(self._search(ping.side, stream.add(record)))
         if isinstance(record, Pose):
-            kind: object = (record.latitude is None, record.easting_m is None, record.heading_deg is None)
+            kind: object = (
+                record.input_rank,
+                record.latitude is None,
+                record.easting_m is None,
+                record.heading_deg is None,
+            )
             events = self._notice_reset(kind, record.time_s, record.time_s)
-            self._navigator.add(record)
+            self.navigator.add(record)
         elif isinstance(record, PoseBlock):
             times_s = record.columns["time_s"]
             events = self._notice_reset(tuple(record.columns), float(times_s[0]), float(times_s[-1]))
-            self._navigator.add_block(record)
+            self.navigator.add_block(record)
         else:
             events = self._apply(record)
         return events
@@ -138,9 +143,9 @@ class Spotter:
             events = self.flush()
             self._pose_times_s.clear()
             self._resets += 1
-            self._navigator = Navigator(self._settings.navigation)
+            self.navigator = Navigator(self._settings.navigation)
             for lane in self._lanes.values():
-                lane.stream.navigator = self._navigator
+                lane.stream.navigator = self.navigator
         self._pose_times_s[kind] = last_s
         return events
 

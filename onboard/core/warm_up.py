@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drivers.records import Ping, PingBlock
+from drivers.records import Ping, PingBlock, Pose
 from onboard.compiled.jit import cache_directory, seal_cache, was_damaged
 from onboard.core.detector import Detector
 from onboard.schema.controls import SetEffort
@@ -29,6 +29,7 @@ def warm_up() -> None:
         Ping("port", 0.0, samples[0], 24.0, spacing_m=0.12), np.arange(len(samples)) / 10, samples
     )
     was_cold, detector = is_cold(), Detector(Settings(detect=DetectSettings(min_score=0.0)))
+    detector.feed(Pose(0.0, easting_m=0.0, northing_m=0.0))
     detector.feed(block)
     detector.feed(SetEffort(0))
     detector.flush()

@@ -11,6 +11,7 @@ from drivers.records import EARLIEST_UNIX_S, POSE_FIELDS, Ping, PingBlock, Pose,
 from onboard.desk.text import iso_time, printable
 from onboard.desk.tracks import Log, records_of
 from onboard.schema.settings import Settings
+from onboard.swath.navigation import Navigator
 
 _GAP_S = 1.5
 
@@ -74,6 +75,10 @@ def _assumptions(found: Counter[str], notes: Notes, settings: Settings) -> list[
             assumptions.append(
                 "no heading: the course stands in for it, so a cross-current will shift positions"
             )
+        if found["magnetic_heading_deg"]:
+            assumptions.append(
+                f"a magnetic heading is {settings.navigation.declination_deg:g} degrees from true"
+            )
         if not found["uncertainty_m"]:
             assumptions.append(f"navigation is good to {settings.navigation.uncertainty_m:g} m")
     return [
@@ -87,6 +92,7 @@ def inspect_log(log: Log, options: ReadOptions, settings: Settings) -> str:
     """What a log holds, without searching it."""
     notes, found = Notes(), Counter[str]()
     sides: dict[Side, _SideSummary] = {}
+    navigator = Navigator(settings.navigation)
     for record in records_of(log, options, notes):
         if isinstance(record, Ping):
             (sides.get(record.side) or sides.setdefault(record.side, _SideSummary())).add(
@@ -95,9 +101,14 @@ def inspect_log(log: Log, options: ReadOptions, settings: Settings) -> str:
         elif isinstance(record, PingBlock):
             sides.setdefault(record.first.side, _SideSummary()).add(record.first, record.times_s.tolist())
         elif isinstance(record, Pose):
+            navigator.add(record)
             found.update([name for name in POSE_FIELDS if getattr(record, name) is not None])
         elif isinstance(record, PoseBlock):
+            navigator.add_block(record)
             found.update({name: int(np.isfinite(column).sum()) for name, column in record.columns.items()})
+
+    found["heading_deg"] += found["magnetic_heading_deg"]
+    screened = navigator.status(0.0)
 
     def presence(name: str) -> str:
         return f"found ({found[name]} readings)" if found[name] else "missing"
@@ -120,6 +131,8 @@ def inspect_log(log: Log, options: ReadOptions, settings: Settings) -> str:
             presence(position)
             + (f", in {'degrees' if found['latitude'] else 'metres'}" if found[position] else "")
         ],
+        "screening": [f"{screened.rejected_fixes} fixes rejected, {screened.jumps} lasting jumps"]
+        * bool(found[position]),
         "heading": [presence("heading_deg")],
         "altitude": [presence("altitude_m")],
         "skipped": counted(notes.damage) or ["nothing damaged"],

@@ -97,6 +97,10 @@ class NavigationInput(Section, frozen=True):
             "`tcp://HOST:PORT`, or a ZeroMQ endpoint."
         ),
     ]
+    system_id: Annotated[
+        Annotated[int, Meta(ge=1, le=255)] | None,
+        Meta(description="The MAVLink system to follow. Without it, the autopilot is told by its heartbeat."),
+    ] = None
 
 
 class NavigationConfig(NavigationSettings, frozen=True):
@@ -104,7 +108,7 @@ class NavigationConfig(NavigationSettings, frozen=True):
 
     inputs: Annotated[
         tuple[NavigationInput, ...],
-        Meta(description="One `[[navigation.inputs]]` table for each source of poses."),
+        Meta(description="One `[[navigation.inputs]]` table for each source of poses, best first."),
     ] = ()
 
 

@@ -34,6 +34,9 @@ class NavigationSettings(Section, frozen=True):
         float,
         Meta(ge=0, le=1000, description="Standard deviation of a position that carries none of its own."),
     ] = 2.0
+    declination_deg: Annotated[
+        float, Meta(ge=-180, le=180, description="Added to a magnetic heading; east is positive.")
+    ] = 0.0
 
 
 class DetectSettings(Section, frozen=True):

@@ -42,6 +42,17 @@ class DiskStatus(Struct, kw_only=True):
     unstored_contacts: int
 
 
+class NavigationStatus(Struct, kw_only=True):
+    """What the estimator makes of its inputs."""
+
+    state: Literal["none", "good", "lost"]
+    age_s: float | None
+    uncertainty_m: float | None
+    has_heading: bool
+    rejected_fixes: int
+    jumps: int
+
+
 class VehicleStatus(Status, kw_only=True):
     """What the service adds."""
 
@@ -53,6 +64,7 @@ class VehicleStatus(Status, kw_only=True):
     ping_rate_hz: dict[Side, float]
     dropped_pings: int
     navigation_age_s: float | None
+    navigation: NavigationStatus
     disk: DiskStatus
 
 

@@ -1,29 +1,32 @@
 """Poses in, and the vehicle's position, heading and speed at any ping's time out."""
 
 import math
-from bisect import bisect_right
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
-from drivers.records import METRES_A_DEGREE, Pose, PoseBlock
+from drivers.records import Pose, PoseBlock
 from onboard.schema.settings import NavigationSettings
+from onboard.schema.status import NavigationStatus
+from onboard.swath.positions import FASTEST_M_S, SHORTEST_WINDOW_S, Positions, Velocity
 from onboard.swath.series import Series
 
-FASTEST_M_S = 12.0  # anything faster is a jump in the fixes or a corrupt field
 STOPPED_M_S = 0.08
-_VELOCITY_WINDOW_S = 4.0
-_SHORTEST_WINDOW_S = 0.8
 # A logged speed is smoother than one from fixes, so it is used unless the fixes refute it.
 _SPEED_AGREEMENT = 1.35
+_FROZEN_S = 1.5
+_WIDEST_CRAB_DEG = 45.0
+_HEADINGS = ("heading_deg", "magnetic_heading_deg")
 _LIMITS = {
-    "heading_deg": (-720.0, 720.0),
+    **dict.fromkeys(_HEADINGS, (-720.0, 720.0)),
+    "pitch_deg": (-80.0, 80.0),
     "speed_m_s": (0.0, FASTEST_M_S),
     "altitude_m": (0.01, 2000.0),
     "uncertainty_m": (0.0, 1e5),
     "layback_m": (0.01, 1e4),
 }
-_POSITIONS = ((True, "longitude", "latitude", 360.0, 90.0), (False, "easting_m", "northing_m", 1e8, 1e8))
+_AXES = (("longitude", "latitude"), ("easting_m", "northing_m"))
 
 
 @dataclass(slots=True)
@@ -37,149 +40,191 @@ class Fix:
     is_heading_measured: bool
     uncertainty_m: float
     layback_m: float
+    pitch_deg: float = 0.0
+    is_reversing: bool = False
+
+
+def _apart_deg(first_deg: float, second_deg: float) -> float:
+    return abs((first_deg - second_deg + 180) % 360 - 180)
 
 
 class Navigator:
-    """Recent poses, interpolated to any time."""
+    """Recent poses, screened and interpolated to any time.
+
+    Of several inputs, each quantity comes from the first in rank that has lately given it.
+    """
 
     def __init__(self, settings: NavigationSettings) -> None:
         self._settings = settings
-        self._series = {name: Series() for name in _LIMITS}
-        self._positions = {True: Series(2), False: Series(2)}
-        self._held: dict[bool, tuple[float, float]] = {}
+        self._series = {name: Series() for name in (*_LIMITS, "disagreement_m")}
+        self._frames = [Positions(is_geographic, settings.stale_s) for is_geographic in (True, False)]
+        self._chosen: dict[str, tuple[int, float]] = {}  # the rank of each quantity's input, and its time
+        self._repeated: dict[tuple[str, int], tuple[float, float]] = {}
+
+    def _is_chosen(self, name: str, pose: Pose) -> bool:
+        if pose.input_rank is None:
+            return True
+        rank, heard_s = self._chosen.get(name, (0, -math.inf))
+        if pose.input_rank > rank and pose.time_s - heard_s <= self._settings.stale_s / 2:
+            return False
+        self._chosen[name] = pose.input_rank, pose.time_s
+        return True
 
     def add(self, pose: Pose) -> None:
         """Keep whatever it knows."""
         for name, (low, high) in _LIMITS.items():
             if (value := getattr(pose, name)) is not None and low <= value <= high:
-                self._series[name].append(pose.time_s, value)
-        for is_geographic, x_name, y_name, x_limit, y_limit in _POSITIONS:
+                series = self._series[name]
+                # A heading that has only ever been 0 is an empty field.
+                if (value or series.times_s or name not in _HEADINGS) and self._is_chosen(name, pose):
+                    series.append(pose.time_s, value)
+        for frame, (x_name, y_name) in zip(self._frames, _AXES, strict=True):
             x, y = getattr(pose, x_name), getattr(pose, y_name)
-            if x is None or y is None or not (abs(x) <= x_limit and abs(y) <= y_limit):
+            if x is None or y is None or not frame.is_sane(x, y):
                 continue
-            if (x or y or not is_geographic) and (x, y) != self._held.get(is_geographic):
-                self._held[is_geographic] = (x, y)
-                self._positions[is_geographic].append(pose.time_s, x, y)
+            if pose.input_rank is not None:
+                # An input that has frozen must not keep another out.
+                if self._repeated.get((x_name, pose.input_rank)) == (x, y):
+                    continue
+                self._repeated[x_name, pose.input_rank] = x, y
+            if self._is_chosen(x_name, pose):
+                frame.add(pose.time_s, x, y)
+            elif (last := frame.latest(pose.time_s)) >= 0:
+                self._series["disagreement_m"].append(pose.time_s, frame.distance_m(last, pose.time_s, x, y))
 
     def add_block(self, block: PoseBlock) -> None:
         """The same as `add` for each pose."""
         columns = block.columns
         times_s = columns["time_s"]
         for name, (low, high) in _LIMITS.items():
-            if name in columns and (is_sane := (low <= columns[name]) & (columns[name] <= high)).any():
-                self._series[name].extend(times_s[is_sane], columns[name][is_sane].astype(np.float64))
-        for is_geographic, x_name, y_name, x_limit, y_limit in _POSITIONS:
-            if x_name not in columns or y_name not in columns:
-                continue
-            x, y = columns[x_name].astype(np.float64), columns[y_name].astype(np.float64)
-            is_sane = (np.abs(x) <= x_limit) & (np.abs(y) <= y_limit)
-            rows = np.flatnonzero(is_sane & ((x != 0) | (y != 0) | (not is_geographic)))
-            if len(rows):
-                points = np.concatenate(
-                    ([complex(*self._held.get(is_geographic, (math.nan, 0)))], x[rows] + 1j * y[rows])
-                )
-                self._held[is_geographic] = (float(x[rows[-1]]), float(y[rows[-1]]))
-                rows = rows[points[1:] != points[:-1]]
-                if len(rows):
-                    self._positions[is_geographic].extend(times_s[rows], x[rows], y[rows])
+            if name in columns:
+                is_sane = (low <= columns[name]) & (columns[name] <= high)
+                if name in _HEADINGS and not self._series[name].times_s:
+                    is_sane &= np.logical_or.accumulate(is_sane & (columns[name] != 0))
+                if is_sane.any():
+                    self._series[name].extend(times_s[is_sane], columns[name][is_sane].astype(np.float64))
+        for frame, names in zip(self._frames, _AXES, strict=True):
+            if all(name in columns for name in names):
+                frame.add_many(times_s, *(columns[name].astype(np.float64) for name in names))
 
     def between(self, start_s: float, stop_s: float) -> "Navigator":
         """A copy that gives the same answers for those times, and is never added to."""
-        copy, start_s = (
-            Navigator.__new__(Navigator),
-            start_s - 2 * self._settings.stale_s - _VELOCITY_WINDOW_S,
-        )
-        copy._settings = self._settings
-        copy._series = {name: series.between(start_s, stop_s) for name, series in self._series.items()}
-        copy._positions = {kind: series.between(start_s, stop_s) for kind, series in self._positions.items()}
-        return copy
+        part, start_s = copy(self), start_s - 3 * self._settings.stale_s
+        part._series = {name: series.between(start_s, stop_s) for name, series in self._series.items()}
+        part._frames = [frame.between(start_s, stop_s) for frame in self._frames]
+        return part
 
     def reading(self, name: str, time_s: float, now_s: float) -> float | None:
         """One quantity at this time, from what was known by `now_s`."""
-        period = 360.0 if name == "heading_deg" else 0.0
-        return self._series[name].value(time_s, now_s, self._settings.stale_s, period)
+        stale_s = self._settings.stale_s
+        if name != "heading_deg":
+            return self._series[name].value(time_s, now_s, stale_s)
+        if (true_deg := self._series[name].value(time_s, now_s, stale_s, 360.0)) is not None:
+            return true_deg
+        magnetic_deg = self._series["magnetic_heading_deg"].value(time_s, now_s, stale_s, 360.0)
+        return None if magnetic_deg is None else magnetic_deg + self._settings.declination_deg
 
     def speed_m_s(self, now_s: float) -> float | None:
         """Speed over the ground lately, or None with no navigation to tell it."""
         logged = self.reading("speed_m_s", now_s - 1.0, now_s)
-        for is_geographic, series in self._positions.items():
-            last = bisect_right(series.times_s, now_s) - 1
-            if last < 0 or now_s - series.times_s[last] > self._settings.stale_s:
+        is_at_rest, is_frozen = logged is not None and logged < STOPPED_M_S, False
+        for frame in self._frames:
+            if (last := frame.latest(now_s)) < 0:
                 continue
-            velocity = self._velocity(is_geographic, last, _VELOCITY_WINDOW_S)
-            if velocity is None:
-                continue
-            tracked = math.hypot(*velocity[:2])
-            is_refuted = (
-                logged is None or not tracked / _SPEED_AGREEMENT <= logged <= tracked * _SPEED_AGREEMENT
-            )
-            is_stopping = logged is not None and logged < STOPPED_M_S and now_s - series.times_s[last] > 1.5
-            return tracked if is_refuted and not is_stopping else logged
-        return logged
+            times_s = frame.series.times_s
+            age_s, usual_s = now_s - times_s[last], times_s[last] - times_s[max(last - 1, 0)]
+            if age_s > self._settings.stale_s or (is_at_rest and age_s > max(_FROZEN_S, 2 * usual_s)):
+                is_frozen = True
+            elif velocity := frame.velocity(last, frame.window_s(last)):
+                return _speed_m_s(logged, velocity)
+        # An estimate that has frozen says that the vehicle is at rest, whatever it is doing.
+        return None if is_frozen and is_at_rest else logged
+
+    def status(self, now_s: float) -> NavigationStatus:
+        """As of this time on the poses' clock."""
+        fix = self.fix(now_s, now_s)
+        times_s = [frame.series.times_s[-1] for frame in self._frames if frame.series.times_s]
+        rejected, jumps = map(sum, zip(*(frame.counts for frame in self._frames), strict=True))
+        return NavigationStatus(
+            state="good" if fix else "lost" if times_s else "none",
+            age_s=round(max(now_s - max(times_s), 0), 2) if times_s else None,
+            uncertainty_m=fix.uncertainty_m if fix else None,
+            has_heading=self.reading("heading_deg", now_s, now_s) is not None,
+            rejected_fixes=rejected,
+            jumps=jumps,
+        )
 
     def fix(self, time_s: float, now_s: float) -> Fix | None:
         """Position and heading at this time, from what was known by `now_s`."""
-        for is_geographic, series in self._positions.items():
-            if series.times_s and (fix := self._fix_from(is_geographic, time_s, now_s)):
+        for frame in self._frames:
+            if frame.series.times_s and (fix := self._fix_from(frame, time_s, now_s)):
                 return fix
         return None
 
-    def _fix_from(self, is_geographic: bool, time_s: float, now_s: float) -> Fix | None:
-        series, stale_s = self._positions[is_geographic], self._settings.stale_s
-        times_s, (xs, ys) = series.times_s, series.columns
-        before, after = series.bracket(time_s, now_s)
+    def _fix_from(self, frame: Positions, time_s: float, now_s: float) -> Fix | None:
+        times_s, stale_s = frame.series.times_s, self._settings.stale_s
+        before, after = frame.series.bracket(time_s, now_s)
         if before >= 0 and after >= 0 and times_s[after] - times_s[before] <= 2 * stale_s:
-            anchor, velocity = before, self._velocity(is_geographic, after, 0.0)
+            anchor, velocity = before, frame.velocity(after, 0.0)
         elif before >= 0 and time_s - times_s[before] <= stale_s:
-            anchor, velocity = before, self._velocity(is_geographic, before, _VELOCITY_WINDOW_S)
+            anchor, velocity = before, frame.velocity(before, frame.window_s(before))
         elif after >= 0 and times_s[after] - time_s <= stale_s:
-            later = bisect_right(times_s, min(times_s[after] + _VELOCITY_WINDOW_S, now_s)) - 1
-            anchor, velocity = after, self._velocity(is_geographic, later, times_s[later] - times_s[after])
+            later = frame.latest(min(times_s[after] + stale_s, now_s))
+            anchor, velocity = after, frame.velocity(later, times_s[later] - times_s[after])
         else:
             return None
         elapsed_s = time_s - times_s[anchor]
-        if velocity is None and abs(elapsed_s) > _SHORTEST_WINDOW_S:
+        if velocity is None and abs(elapsed_s) > SHORTEST_WINDOW_S:
             return None
-        heading_deg = self.reading("heading_deg", time_s, now_s)
-        is_measured = heading_deg is not None
-        if heading_deg is None:
-            centred = bisect_right(times_s, min(time_s + _VELOCITY_WINDOW_S / 2, now_s)) - 1
-            course = self._velocity(is_geographic, max(centred, anchor), _VELOCITY_WINDOW_S) or velocity
-            if course is None:
-                return None
-            heading_deg = math.degrees(math.atan2(course[0], course[1]))
-        x_rate, y_rate = velocity[2:] if velocity else (0.0, 0.0)
-        uncertainty_m = self.reading("uncertainty_m", time_s, now_s)
+        window_s = frame.window_s(anchor)
+        course = (
+            frame.velocity(max(frame.latest(min(time_s + window_s / 2, now_s)), anchor), window_s) or velocity
+        )
+        course_deg = math.degrees(math.atan2(course[0], course[1])) if course else None
+        heading_deg, is_reversing = self.reading("heading_deg", time_s, now_s), False
+        if (
+            heading_deg is not None
+            and course_deg is not None
+            and course
+            and course.speed_m_s > course.noise_m_s
+        ):
+            crab_deg = _apart_deg(heading_deg, course_deg)
+            is_reversing = crab_deg > 180 - _WIDEST_CRAB_DEG
+            if crab_deg > _WIDEST_CRAB_DEG and not is_reversing and self._is_heading_stuck(time_s, now_s):
+                heading_deg = None
+        if (pointing_deg := course_deg if heading_deg is None else heading_deg) is None:
+            return None
+        stated_m = self.reading("uncertainty_m", time_s, now_s)
         return Fix(
-            xs[anchor] + x_rate * elapsed_s,
-            ys[anchor] + y_rate * elapsed_s,
-            is_geographic,
-            heading_deg % 360,
-            is_measured,
-            self._settings.uncertainty_m if uncertainty_m is None else uncertainty_m,
+            *frame.point(anchor, velocity, elapsed_s),
+            frame.is_geographic,
+            pointing_deg % 360,
+            heading_deg is not None,
+            math.hypot(
+                self._settings.uncertainty_m if stated_m is None else stated_m,
+                # A jump is known only once it has lasted, so the later fix may know of one.
+                max(frame.doubt_m(anchor), frame.doubt_m(max(after, anchor))),
+                (self.reading("disagreement_m", time_s, now_s) or 0.0) / 2,
+            ),
             self.reading("layback_m", time_s, now_s) or 0.0,
+            self.reading("pitch_deg", time_s, now_s) or 0.0,
+            is_reversing,
         )
 
-    def _velocity(
-        self, is_geographic: bool, last: int, window_s: float
-    ) -> tuple[float, float, float, float] | None:
-        """East and north in m/s, then x and y in their own units, over the window up to a fix."""
-        series = self._positions[is_geographic]
-        times_s, (xs, ys) = series.times_s, series.columns
-        first = min(max(bisect_right(times_s, times_s[last] - window_s) - 1, 0), last - 1)
-        if first < 0:
-            return None
-        if times_s[first + 1] - times_s[first] > 2 * self._settings.stale_s:
-            first += 1
-        elapsed_s = times_s[last] - times_s[first]
-        if elapsed_s <= 0 or elapsed_s < min(window_s, _SHORTEST_WINDOW_S):
-            return None
-        x_step, y_rate = xs[last] - xs[first], (ys[last] - ys[first]) / elapsed_s
-        x_rate = ((x_step + 180) % 360 - 180 if is_geographic else x_step) / elapsed_s
-        east, north = x_rate, y_rate
-        if is_geographic:
-            east, north = (
-                x_rate * METRES_A_DEGREE * math.cos(math.radians(ys[last])),
-                y_rate * METRES_A_DEGREE,
-            )
-        return (east, north, x_rate, y_rate) if math.hypot(east, north) <= FASTEST_M_S else None
+    def _is_heading_stuck(self, time_s: float, now_s: float) -> bool:
+        """A working compass is never still to the last digit."""
+        earlier_s = (time_s - share * self._settings.stale_s for share in (0, 0.3, 1))
+        return len({self.reading("heading_deg", at_s, now_s) for at_s in earlier_s}) == 1
+
+
+def _speed_m_s(logged_m_s: float | None, velocity: Velocity) -> float | None:
+    tracked_m_s = velocity.speed_m_s
+    if logged_m_s is not None and (
+        tracked_m_s / _SPEED_AGREEMENT <= logged_m_s <= tracked_m_s * _SPEED_AGREEMENT
+        or (
+            (velocity.is_settled or logged_m_s < STOPPED_M_S)
+            and abs(tracked_m_s - logged_m_s) < velocity.noise_m_s
+        )
+    ):
+        return logged_m_s
+    return 0.0 if velocity.is_settled and tracked_m_s < velocity.noise_m_s else tracked_m_s

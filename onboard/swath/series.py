@@ -70,4 +70,4 @@ class Series:
         return None
 
 
-_EMPTY = Series(2)
+_EMPTY = Series()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from drivers.clock import SharedOffset
 from drivers.device import Connection, Device, SonarSetup, address_of
 from drivers.makes import DRIVERS, module_named
 from drivers.navigation.mavlink import MavlinkReceiver
@@ -31,9 +32,13 @@ def _setup_of(sonar: SonarConfig) -> SonarSetup:
 
 def _navigation_device(index: int, source: NavigationInput) -> Callable[[Notes], Device]:
     key = f"navigation.inputs[{index}].address"
+    if source.system_id and source.driver != "mavlink":
+        raise InputError(f"navigation.inputs[{index}].system_id is only for the mavlink driver")
     if source.driver == "zeromq":
         return subscription(key, source.address, (POSE_TOPIC,)).make_device
-    receiver = NmeaReceiver if source.driver == "nmea" else MavlinkReceiver
+    receiver = (
+        NmeaReceiver if source.driver == "nmea" else partial(MavlinkReceiver, system_id=source.system_id)
+    )
     return partial(receiver, address_of(key, source.address, ("serial", "udp", "tcp")))
 
 
@@ -56,11 +61,20 @@ def plan_sources(config: Config) -> list[SourcePlan]:
             "add a mavlink or zeromq table under [[navigation.inputs]]"
         )
     is_listen_only = sonar.listen_only or not make.is_commanded
+    # Only a program that publishes pings can stamp poses on the same clock.
+    clock = None if make.is_commanded else SharedOffset()
+    # What the sonar itself says of navigation comes after every input that was configured.
     return [
-        SourcePlan(*connection, True, is_listen_only, mount, sonar.dry_after_s) for connection in connections
+        SourcePlan(*connection, True, is_listen_only, mount, sonar.dry_after_s, len(inputs) or None, clock)
+        for connection in connections
     ] + [
         SourcePlan(
-            f"{source.driver}{index or ''}", source.address, _navigation_device(index, source), is_sonar=False
+            f"{source.driver}{index or ''}",
+            source.address,
+            _navigation_device(index, source),
+            is_sonar=False,
+            input_rank=index,
+            clock=clock if source.driver == "zeromq" else None,
         )
         for index, source in enumerate(inputs)
     ]

@@ -1,13 +1,12 @@
 """Gathers the `status` message from the service's parts."""
 
-import math
 import time
 from collections.abc import Sequence
 from typing import Literal
 
 from drivers.records import SIDES
 from onboard.core.budget import Governor
-from onboard.schema.status import DiskStatus, VehicleStatus
+from onboard.schema.status import DiskStatus, NavigationStatus, VehicleStatus
 from onboard.vehicle.intake import Intake
 from onboard.vehicle.mission import Mission
 from onboard.vehicle.recorder import Recorder
@@ -23,7 +22,12 @@ class Health:
         self._pings = dict(intake.pings)
 
     def status(
-        self, state: Literal["running", "stopped"], mission: Mission, sources: Sequence[Source], unstored: int
+        self,
+        state: Literal["running", "stopped"],
+        mission: Mission,
+        sources: Sequence[Source],
+        unstored: int,
+        navigation: NavigationStatus,
     ) -> VehicleStatus:
         """As of now."""
         intake, governor, recorder, now_s = self._intake, self._governor, self._recorder, time.monotonic()
@@ -44,9 +48,8 @@ class Health:
             pings=pings,
             ping_rate_hz=rates_hz,
             dropped_pings=sum(intake.dropped.values()),
-            navigation_age_s=round(max(now_s - intake.position_s, 0), 2)
-            if math.isfinite(intake.position_s)
-            else None,
+            navigation_age_s=navigation.age_s,
+            navigation=navigation,
             disk=DiskStatus(
                 free_mb=recorder.free_mb,
                 recording=recorder.is_recording,

@@ -22,7 +22,7 @@ class Intake:
         self.pings = dict.fromkeys(SIDES, 0)
         self.dropped = dict.fromkeys(SIDES, 0)
         self.heard_s = dict.fromkeys(SIDES, -math.inf)
-        self.position_s = self.depth_s = -math.inf
+        self.depth_s = -math.inf
         self.depth_m = 0.0
         self._recorder, self._queue_bytes = recorder, queue_bytes
         self._lock = threading.Lock()
@@ -63,8 +63,6 @@ class Intake:
         return len(self._queue)
 
     def _notice(self, pose: Pose) -> None:
-        if pose.latitude or pose.longitude or pose.easting_m is not None:
-            self.position_s = time.monotonic()
         if pose.depth_m is not None and math.isfinite(pose.depth_m):
             self.depth_m, self.depth_s = pose.depth_m, time.monotonic()
 

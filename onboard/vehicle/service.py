@@ -226,6 +226,7 @@ class Service:
         ):
             self._report(gaps)
             self._mission.forget_gaps()
-        status = self._health.status(state, self._mission, self._sources, len(self._unstored))
+        navigation = self._detector.navigation_status(time.monotonic())
+        status = self._health.status(state, self._mission, self._sources, len(self._unstored), navigation)
         self.intake.record(status)
         self._publisher.publish(status)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from drivers.clock import ClockAligner
+from drivers.clock import ClockAligner, SharedOffset
 from drivers.device import Device
 from drivers.links import READ_BYTES, Link
 from drivers.reading import Notes
@@ -35,6 +35,8 @@ class SourcePlan:
     is_listen_only: bool = False
     mount: Mount = CENTRED
     dry_after_s: float = 120.0
+    input_rank: int | None = None
+    clock: SharedOffset | None = None  # a sonar sets it, and navigation may follow it
 
 
 class Source:
@@ -115,7 +117,10 @@ class Source:
             self._logged = set(self._notes.damage)
 
     def _converse(self, device: Device, link: Link) -> None:
-        plan, aligner = self.plan, ClockAligner(device.clock_wrap_s)
+        plan, aligner = (
+            self.plan,
+            ClockAligner(device.clock_wrap_s, None if self.plan.is_sonar else self.plan.clock),
+        )
         is_commanded = plan.is_sonar and not plan.is_listen_only
         applied: Mode | None = None
         heard_s = now_s = time.monotonic()
@@ -132,8 +137,12 @@ class Source:
             data = link.read(wait_s)
             now_s = time.monotonic()
             for record in device.receive(data, now_s):
-                record.time_s = aligner.host_time(record.time_s, now_s)
-                if isinstance(record, Ping):
+                stamp_s, record.time_s = record.time_s, aligner.host_time(record.time_s, now_s)
+                if not isinstance(record, Ping):
+                    record.input_rank = plan.input_rank
+                else:
+                    if plan.clock:
+                        plan.clock.offset_s = record.time_s - stamp_s
                     if fault := record.fault():
                         self._notes.damage[fault] += 1
                         continue

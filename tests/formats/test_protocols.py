@@ -265,7 +265,7 @@ def test_mavlink_against_pymavlink(dialect):
     assert device.receive(own.heartbeat_encode(12, 3, 0, 0, 0).pack(own), 0) == []
     asked = mavlink2.MAVLink(None).parse_buffer(sent_by(device.prompt, 0))
     assert [(message.command, message.param1, message.target_system) for message in asked] == [
-        (511, n, 1) for n in (30, 32, 33, 132)
+        (511, n, 1) for n in (30, 32, 33, 132, 193)
     ]
     data = b"".join(
         (
@@ -276,7 +276,8 @@ def test_mavlink_against_pymavlink(dialect):
             own.distance_sensor_encode(5, 10, 5000, 420, 1, 0, 25, 0).pack(own),
         )
     )
-    local, altitude = bytewise(device, data)
+    local, depth, altitude = bytewise(device, data)
+    assert (depth.latitude, depth.depth_m) == (None, 0)
     assert (local.easting_m, local.northing_m, local.speed_m_s, altitude.altitude_m) == (20, 10, 5, 4.2)
 
 
