@@ -137,6 +137,15 @@ def shaded_behind(classes: np.ndarray, highlight: np.ndarray) -> np.ndarray:
     return kept
 
 
+def _is_speck(highlight: np.ndarray, classes: np.ndarray, cell_m: float) -> bool:
+    """Tiny, or small and no larger than what speckle has made elsewhere on the chip."""
+    cells, fewest = np.count_nonzero(highlight), _SPECK_M2 / cell_m**2
+    if not fewest <= cells < 2 * fewest:
+        return bool(cells < fewest)
+    others, whole = np.where(highlight, np.uint8(SEABED), classes), (0, len(classes), 0, classes.shape[1])
+    return bool(cells <= np.count_nonzero(largest_part(others, HIGHLIGHT, whole, 2)))
+
+
 def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tuple[np.ndarray, np.ndarray]:
     """The highlight and shadow of the object at `seed`."""
     row, column = seed
@@ -154,7 +163,7 @@ def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tup
         # A clear shadow bounds its object along track; brightness beyond it is the seabed's own.
         slack = round(0.2 / cell_m)
         highlight[: max(top - slack, 0)] = highlight[bottom + slack :] = False
-        if np.count_nonzero(highlight) * cell_m**2 < _SPECK_M2:
+        if _is_speck(highlight, classes, cell_m):
             highlight[:] = False
     fill_to_shadow(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
     return highlight, shadow

@@ -109,6 +109,6 @@ def test_sizes_in_a_turn_are_corrected_and_flagged(out_m):
     ]
 
 
-@pytest.mark.parametrize("angle_deg", [0, 45, 90, 135])
+@pytest.mark.parametrize("angle_deg", [0, 45, 120, 150])
 def test_cylinders_among_ripples(angle_deg):
     assert cylinders_found(angle_deg, count=14) >= 0.85

@@ -237,11 +237,12 @@ def assert_every_ping_is_accounted_for(rig):
 
 def assert_no_contact_is_lost_changed_or_renumbered(rig):
     """Returns the stored contacts."""
-    stored, first_runs, promised = rig.stored(), {}, {}
+    stored, firsts, promised = rig.stored(), {}, {}
     for message in rig.of("detection"):
         contact = {key: message[key] for key in Contact.__struct_fields__}
         if contact["revision"] == 1:
-            assert first_runs.setdefault(contact["id"], message["run"]) == message["run"], "an id was reused"
+            # A snapshot may repeat it in a later run.
+            assert firsts.setdefault(contact["id"], contact) == contact, "an id was reused"
         if message["stored"]:
             assert promised.setdefault((contact["id"], contact["revision"]), contact) == contact
             kept = stored[contact["id"]]

@@ -50,8 +50,8 @@ def test_twenty_kills_lose_no_contact_and_under_a_second_of_recording(busy_sweep
         contact.items() <= rig.subscriber.contacts[number].items() for number, contact in active.items()
     )
 
-    files = sorted((tmp_path / "data").glob("*/[0-9]*.mcap"))
-    assert len(files) == 20
+    *files, gaps_only = sorted((tmp_path / "data").glob("*/[0-9]*.mcap"))
+    assert (len(files), pings_in(gaps_only)) == (20, [])
     for path, killed_s in zip(files, kills_s, strict=True):
         pings, content = pings_in(path), path.read_bytes()
         assert killed_s - pings[-1].time_s < 1
