@@ -205,13 +205,13 @@ def surveys(folds, _):
     print(f"An object is first in {np.mean(firsts):.1%} of {len(firsts)} crops of {CROP_M:g} m.")
 
 
+def laws(folds, _):
+    show_rows("Amplitude laws", [row(name, curve_of(Trial(folds, degradation=name))) for name in LAWS])
+
+
 def degradations(folds, _):
-    for title, names in (
-        ("Amplitude laws", (None, *LAWS)),
-        ("Like training", TRAINED_FOR),
-        ("Never trained for", UNSEEN),
-    ):
-        show_rows(title, [row(name or "none", curve_of(Trial(folds, degradation=name))) for name in names])
+    for title, names in (("Like training", TRAINED_FOR), ("Never trained for", UNSEEN)):
+        show_rows(title, [row(name, curve_of(Trial(folds, degradation=name))) for name in names])
 
 
 def ablation(folds, _):
@@ -236,7 +236,7 @@ def efforts(folds, _):
 
 
 def main():
-    parts = {part.__name__: part for part in (protocol, surveys, degradations, ablation, efforts)}
+    parts = {part.__name__: part for part in (protocol, surveys, laws, degradations, ablation, efforts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--folds", type=Path, default=Path("build/folds"), help="trained here if missing")

@@ -128,8 +128,8 @@ class Spotter:
                 self._unix_offset_s = unix_offset_s
             case NameSource(name, side, first_index):
                 for lane in [self._lanes[side]] if side else self._lanes.values():
-                    lane.source, lane.searched_to = name, max(lane.searched_to, first_index - 1)
-                    lane.stream.name_source(name, first_index)
+                    if lane.stream.name_source(name, first_index):
+                        lane.source, lane.searched_to = name, max(lane.searched_to, first_index - 1)
             case _:
                 raise TypeError(f"expected a Ping or a Pose, not {type(control).__name__}")
         return []

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -137,6 +138,10 @@ class TrackRun:
         records: Iterable[Input] = records_of(log, job.options, notes)
         if log.header is None:
             detector.feed(NameSource(log.name))
+        else:
+            # A full disk may have left a hole before this file.
+            kept = (control for control in log.header.state if not isinstance(control, SetEffort))
+            records = chain(kept, records)
         if projection := job.projection():
             records = map(projection.to_degrees, records)
         if job.mount != CENTRED:

@@ -64,9 +64,9 @@ class SideStream:
         self._is_overloaded = False
         self._marks: deque[tuple[int, float]] = deque(maxlen=_INTERVAL_STRETCHES)
 
-    def name_source(self, name: str, first_index: int = 0) -> None:
-        """Pings from now on belong to this source, and count from `first_index`."""
-        self.trail.name_source(
+    def name_source(self, name: str, first_index: int = 0) -> bool:
+        """Pings from now on belong to this source, and count from `first_index`. True if that is news."""
+        return self.trail.name_source(
             name, self.trail.ping_count + self._stretch_pings + len(self._loose), first_index
         )
 

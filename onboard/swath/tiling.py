@@ -93,7 +93,8 @@ class Tiler:
                 continue
             core_stop = max(self._rows_searched, self._margin) + self._hop
             yield self._cut(core_stop, core_stop + self._margin, passage_from)
-        rows = math.floor((self._end_m - self._start_m) / self.cell_m / 2 + 0.5) * 2
+        # Rounded up, so that the very last ping is searched.
+        rows = math.ceil((self._end_m - self._start_m) / self.cell_m / 2 - 1e-3) * 2
         if is_ending and rows >= _FEWEST_ROWS:
             yield self._cut(rows, rows, passage_from)
 

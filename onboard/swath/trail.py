@@ -29,9 +29,12 @@ class Trail:
         """How far along track the last ping lies."""
         return self._knots_m[-1]
 
-    def name_source(self, name: str, first_ping: int, first_index: int) -> None:
-        """From `first_ping` on, pings belong to this source and count from `first_index`."""
-        self._sources.append((first_ping, first_index, name))
+    def name_source(self, name: str, first_ping: int, first_index: int) -> bool:
+        """From `first_ping` on, pings are this source's and count from `first_index`. True if news."""
+        last_ping, last_index, last_name = self._sources[-1]
+        if is_news := (name, first_index - first_ping) != (last_name, last_index - last_ping):
+            self._sources.append((first_ping, first_index, name))
+        return is_news
 
     def extend(self, times_s: np.ndarray, distance_m: float) -> None:
         """By these pings, spread over this distance."""

@@ -143,6 +143,13 @@ def test_no_navigation_gives_null_positions_and_says_so(survey, records):
     assert all(stretch.is_speed_nominal for stretch in coverage_of(pings_only(records)))
 
 
+@pytest.mark.parametrize("count", range(200, 207))
+def test_the_last_ping_of_a_run_is_searched(count):
+    samples = np.random.default_rng(0).rayleigh(50, (count, 200))
+    pings = [Ping("port", number / 20, row, 15) for number, row in enumerate(samples)]
+    assert coverage_of(pings)[-1].last_ping == count - 1
+
+
 def test_a_stopped_vehicle_searches_nothing_new(records):
     stopped = with_poses(
         without(records, "latitude", "longitude"), lambda c: c | {"speed_m_s": 0 * c["speed_m_s"]}

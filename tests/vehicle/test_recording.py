@@ -9,9 +9,10 @@ import pytest
 from mcap.reader import make_reader
 
 from drivers.simulator.sweeps import sweeps_of
-from onboard import Contact
+from onboard import Contact, Settings
+from onboard.schema.controls import NameSource
 from onboard.vehicle import recording
-from tests.support import replayed, sidewatch
+from tests.support import detected, replayed, sidewatch
 from tests.vehicle.rig import Rig
 
 
@@ -69,6 +70,22 @@ def test_a_recording_left_open_is_recovered(flight, tmp_path):
     recovered, original = (by_the_official_reader(path) for path in (tmp_path / "whole.mcap", flight[0]))
     assert len(recovered) == pytest.approx(len(original) / 2, rel=0.05)
     assert replayed(tmp_path / "whole.mcap") == replayed(cut) != []
+
+
+def test_pings_keep_their_numbers_across_a_hole_in_the_recording(records, tmp_path):
+    sweeps = list(sweeps_of(records))
+    for part, (start, stop) in enumerate(((0, 100), (500, None)), 1):
+        state = [NameSource("sonar", side, start) for side in ("port", "starboard")]
+        header = recording.Header(
+            track="t", part=part, mission="m", settings=Settings(), weights=None, state=state
+        )
+        with (tmp_path / f"{part}.mcap").open("wb") as file:
+            writer = recording.RecordingWriter(file, header)
+            for entry in (one for sweep in sweeps[start:stop] for one in (sweep.pose, *sweep.pings)):
+                writer.write(entry)
+            writer.finish()
+    later = [contact["ping"] for contact in detected(records) if contact["ping"] > 520]
+    assert [contact["ping"] for contact in replayed(tmp_path)] == pytest.approx(later, abs=3) != []
 
 
 # The core waits until there is a backlog, and then every tile is late.
