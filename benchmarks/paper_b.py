@@ -15,7 +15,8 @@ from drivers.simulator.survey import survey_with_objects
 from drivers.sonar.picture import pings_of
 from onboard import Settings, methods
 from onboard.compiled.scalars import random_state
-from onboard.core.spotter import Sighting, Spotter, method_of
+from onboard.core.detector import Detector, Watchers
+from onboard.core.spotter import method_of
 from onboard.desk.learning.frames import pixels_of
 from onboard.detect import segmentation
 from onboard.detect.effort import FULL_EFFORT
@@ -55,10 +56,13 @@ def denoising():
 
 
 def sightings(records, effort=FULL_EFFORT, watcher=None):
-    settings = Settings()
-    spotter = Spotter(settings, replace(method_of(settings), keeps_stages=True), "", watcher)
-    events = [event for record in (SetEffort(effort), *records) for event in spotter.feed(record)]
-    return [event for event in (*events, *spotter.flush()) if isinstance(event, Sighting)]
+    settings, found = Settings(), []
+    method = replace(method_of(settings), keeps_stages=True)
+    detector = Detector(settings, method=method, watchers=Watchers(watcher, found.append))
+    for record in (SetEffort(effort), *records):
+        detector.feed(record)
+    detector.flush()
+    return found
 
 
 @numba.njit

@@ -16,6 +16,7 @@ from onboard.detect.segmentation import HIGHLIGHT, SHADOW
 from onboard.swath.gain import blank_water, remove_profiles
 
 _BRIGHT_RATIO, _DECK_RATIO = 1.4, 1.22
+_WIDEST_CONTRAST = 20.0  # in log amplitude; black cells of a steep law would overflow
 # In cells of 48 cm.
 _CHIP_MARGIN = 4
 _WIDEST_DECK = 24
@@ -51,7 +52,7 @@ def _flattened(coarse: CoarseLevel, region: Region, rows: slice, altitude: float
     outside = np.where(region.mask[span], np.float32(0), contrast)[:, : coarse.columns]
     contrast -= quantile_of_rows(outside.T.copy(), 0.5).clip(-0.7, 0.7)[:, None]
     blank_water(contrast, level, bottom, is_valid, coarse.columns, -1e30)
-    return np.exp(contrast[rows.start - first : rows.stop - first])
+    return np.exp(contrast[rows.start - first : rows.stop - first].clip(-_WIDEST_CONTRAST, _WIDEST_CONTRAST))
 
 
 def _without_bumps(spans: np.ndarray) -> np.ndarray:
