@@ -108,9 +108,7 @@ def frogs():
 def overlaps(survey, effort):
     """For each object's last sighting, the IoU of its highlight and of its shadow with the truth."""
     origins_m = {}
-    found = sightings(
-        survey.records(), effort, lambda side, tile, _: origins_m.setdefault(side, tile.start_m)
-    )
+    found = sightings(survey.records(), effort, lambda side, tile: origins_m.setdefault(side, tile.start_m))
     for sighting in {sighting.look.key: sighting for sighting in found}.values():
         finding, side, chip = sighting.finding, sighting.look.side, sighting.finding.chip
         rows, columns = ((np.arange(size) + 0.5) * chip.cell_m for size in chip.ratio.shape)

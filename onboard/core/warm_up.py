@@ -8,7 +8,7 @@ from onboard.core.detector import Detector
 from onboard.schema.controls import SetEffort
 from onboard.schema.settings import DetectSettings, Settings
 
-COLD_NOTICE = "Compiling for this processor. This happens once, and takes under a minute on a desktop."
+COLD_NOTICE = "Compiling for this processor. This happens once, and takes about a minute on a desktop."
 _MARK = "warm"
 
 

@@ -119,7 +119,7 @@ class EchoBuffer:
             self._edges_m[self._first : self._count + 1],
         )
         # Tiles refer to the old arrays, so those are not written over.
-        capacity = 3 * (kept + added) + _SPARE_PINGS
+        capacity = 3 * (kept + added) // 2 + _SPARE_PINGS
         self._amplitudes, self._edges_m = (
             np.empty((capacity, self._samples), np.float32),
             np.empty(capacity + 1),

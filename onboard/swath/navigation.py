@@ -109,7 +109,7 @@ class Navigator:
 
     def between(self, start_s: float, stop_s: float) -> "Navigator":
         """A copy that gives the same answers for those times, and is never added to."""
-        part, start_s = copy(self), start_s - 3 * self._settings.stale_s
+        part, start_s = copy(self), start_s - 2 * self._settings.stale_s
         part._series = {name: series.between(start_s, stop_s) for name, series in self._series.items()}
         part._frames = [frame.between(start_s, stop_s) for frame in self._frames]
         return part

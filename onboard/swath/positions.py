@@ -14,7 +14,7 @@ from onboard.swath.series import Series
 Coordinate = TypeVar("Coordinate", float, np.ndarray)
 FASTEST_M_S = 12.0  # anything faster is a corrupt field
 SHORTEST_WINDOW_S = 0.8
-_USUAL_WINDOW_S, LONGEST_WINDOW_S = 4.0, 30.0
+_USUAL_WINDOW_S, _LONGEST_WINDOW_S = 4.0, 30.0
 _WINDOW_S_A_JITTER_M = 15.0
 
 
@@ -87,11 +87,11 @@ class Positions:
             self.series.extend(*accepted)
 
     def between(self, start_s: float, stop_s: float) -> "Positions":
-        """A copy that gives the same answers for those times, and is never added to."""
+        """A copy that answers for those times, and is never added to."""
         if not self.series.times_s:
             return _NONE
-        part = copy(self)
-        part.series = self.series.between(start_s - LONGEST_WINDOW_S, stop_s)
+        part, window_s = copy(self), self.window_s(max(self.latest(start_s), 0))
+        part.series = self.series.between(start_s - window_s, stop_s)
         return part
 
     def latest(self, now_s: float) -> int:
@@ -118,7 +118,7 @@ class Positions:
     def window_s(self, index: int) -> float:
         """Jittery fixes need longer to show a velocity."""
         jitter_m = self.series.columns[screening.JITTER_M][index]
-        return min(max(_WINDOW_S_A_JITTER_M * jitter_m, _USUAL_WINDOW_S), LONGEST_WINDOW_S)
+        return min(max(_WINDOW_S_A_JITTER_M * jitter_m, _USUAL_WINDOW_S), _LONGEST_WINDOW_S)
 
     def velocity(self, last: int, window_s: float) -> Velocity | None:
         """Over the window up to a fix. A jump is no part of it."""
