@@ -8,7 +8,7 @@ demo: .venv/.base
 
 test: .venv/.test
 	$(BIN)/sidewatch doctor
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 # Every kernel is compiled again, with each index checked.
 test-bounds: .venv/.test
