@@ -99,8 +99,9 @@ class Tiler:
             yield self._cut(rows, rows, passage_from)
 
     def _cut(self, core_stop: int, stop: int, passage_from: Callable[[float], Passage]) -> Tile:
-        rows = min(self._hop + 2 * self._margin, stop)
         added = stop - self._rows_made
+        # A run's only tile is rounded up, and may be longer than the usual one.
+        rows = max(min(self._hop + 2 * self._margin, stop), added)
         kept = rows - added
         cells, bottom = np.empty((rows, self._cells.shape[1]), np.float32), np.empty(rows, np.float32)
         cells[:kept], bottom[:kept] = (

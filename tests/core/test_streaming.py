@@ -205,3 +205,13 @@ def test_ripples_are_not_mistaken_for_a_first_return():
     )
     # Only the very first trough could as well be shallow water.
     assert max(tile.bottom.max() * tile.cell_m for tile in picture_tiles(picture, 12.0)) < 1.5
+
+
+@pytest.mark.parametrize("spacing_m", [0.05, 0.12])
+def test_a_run_of_any_length_is_searched_to_its_end(spacing_m):
+    samples = np.random.default_rng(0).rayleigh(50, (500, 100)).astype(np.float32)
+    for count in range(round(1.5 / spacing_m), round(21 / spacing_m)):
+        first = Ping("port", 0.0, samples[0], 10.0, spacing_m=spacing_m)
+        messages = messages_of([PingBlock.unscaled(first, np.arange(count) / 20, samples[:count])])
+        searched_m = sum(one.length_m for one in messages if isinstance(one, Coverage))
+        assert searched_m == pytest.approx(count * spacing_m, abs=0.25)

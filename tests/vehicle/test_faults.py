@@ -182,12 +182,16 @@ def test_the_store_copied_alone_after_a_kill_holds_its_contacts(rig):
 
 
 def test_an_emptied_kernel_is_compiled_again_with_a_longer_start_limit(rig):
-    path = next(rig.own_cache().glob("onboard.detect.scorer-*/*/*.nbc"))
-    path.write_bytes(b"")
+    # The cache holds a copy for each place that sidewatch has run from.
+    paths = list(rig.own_cache().glob("onboard.detect.scorer-*/*/*.nbc"))
+    for path in paths:
+        path.write_bytes(b"")
     Rig.start(rig)
     assert rig.start_notices[0].startswith(b"EXTEND_TIMEOUT_USEC")
     assert b"Compiling" in rig.start_notices[1]
-    assert path.stat().st_size
+    sizes = [path.stat().st_size for path in paths if path.exists()]
+    assert sizes
+    assert all(sizes)
 
 
 def test_another_processor_has_another_cache(monkeypatch):
