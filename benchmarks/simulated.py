@@ -10,8 +10,8 @@ from drivers.records import Ping, in_arrival_order
 from drivers.simulator.scene import Scene, SeabedObject
 from drivers.simulator.survey import Survey, survey_with_objects
 from onboard import Contact, Detector
-from onboard.contacts.geodesy import offset_m
 from onboard.desk.text import table
+from onboard.geo.geodesy import offset_m
 
 SONARS = {
     "15 m, 2.5 cm": {"range_m": 15, "samples": 600, "altitude_m": 3, "ping_rate_hz": 40},

@@ -16,17 +16,51 @@ class Make(NamedTuple):
     simulator: str | None = None  # its twin in drivers.simulator.devices
     is_commanded: bool = True
     gives_depth: bool = False
+    settings: tuple[str, ...] = ()  # those that its driver sends, beside the range
 
 
 # Logs are tried in this order.
 MAKES = (
     Make("XTF", "xtf", (".xtf",)),
-    Make("JSF", "jsf", (".jsf",), "edgetech", "edgetech", "SimulatedEdgeTech", gives_depth=True),
-    Make("svlog", "svlog", (".svlog", ".svlz"), "omniscan450", "omniscan", "SimulatedOmniscan"),
-    Make("872", "imagenex", (".872",), "imagenex872", "imagenex", "SimulatedImagenex"),
+    Make(
+        "JSF",
+        "jsf",
+        (".jsf",),
+        "edgetech",
+        "edgetech",
+        "SimulatedEdgeTech",
+        gives_depth=True,
+        settings=("frequency",),
+    ),
+    Make(
+        "svlog",
+        "svlog",
+        (".svlog", ".svlz"),
+        "omniscan450",
+        "omniscan",
+        "SimulatedOmniscan",
+        settings=("gain",),
+    ),
+    Make(
+        "872",
+        "imagenex",
+        (".872",),
+        "imagenex872",
+        "imagenex",
+        "SimulatedImagenex",
+        settings=("frequency", "gain"),
+    ),
     Make("logdoc", "starfish", (".logdoc",)),
     Make("Humminbird", "humminbird"),
-    Make("dvs", "deepvision", (".dvs",), "deepvision", "deepvision", "SimulatedDeepVision"),
+    Make(
+        "dvs",
+        "deepvision",
+        (".dvs",),
+        "deepvision",
+        "deepvision",
+        "SimulatedDeepVision",
+        settings=("frequency",),
+    ),
     Make("picture", "picture"),
     Make(
         driver="zeromq",

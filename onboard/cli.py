@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from drivers.makes import DRIVERS
+from drivers.simulator import NAVIGATION_FAULTS
 from onboard.schema.topics import DEFAULT_ENDPOINT
 
 _EXTRA_OF = {"matplotlib": "desk", "torch": "train"}
@@ -165,6 +166,19 @@ def build_parser() -> argparse.ArgumentParser:
     add("--range", type=_between(10, 300), default=30.0, metavar="M", help="of one side (default: 30)")
     add("--samples", type=_between(100, 16_384, int), default=600, metavar="N", help="a side (default: 600)")
     add("--objects", type=_between(0, 10_000, int), metavar="N", help="default: one every 25 m")
+    add(
+        "--lines", type=_between(1, 200, int), default=1, metavar="N", help="fly a lawnmower of so many lines"
+    )
+    add("--spacing", type=_between(4, 600), metavar="M", help="between lines (default: 0.8 of the range)")
+    add("--current", type=_between(-1, 1), default=0.0, metavar="M/S", help="setting east; lines run north")
+    add(
+        "--fault",
+        action="append",
+        default=[],
+        choices=NAVIGATION_FAULTS,
+        help="of navigation; may be repeated",
+    )
+    add("--drift", type=_between(0, 50), default=8.0, metavar="M", help="the most between lines (default: 8)")
     add("--wreck", action="store_true", help="add a 30 m wreck")
     add("--seed", type=_between(0, 2**31, int), default=0)
     add("--overwrite", action="store_true", help="replace an earlier log")

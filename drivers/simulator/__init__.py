@@ -1,1 +1,3 @@
-"""A seabed with known objects, rendered to pings."""
+"""Simulated seabed, vehicles and sonars."""
+
+NAVIGATION_FAULTS = ("spikes", "jump", "freeze", "stuck-heading", "jitter", "late", "drift", "creep")

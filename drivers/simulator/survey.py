@@ -45,11 +45,16 @@ class Survey:
     mount: Mount = CENTRED
 
     @property
+    def track_m(self) -> float:
+        """How far the vehicle flies."""
+        return self.length_m
+
+    @property
     def ping_count(self) -> int:
         """On each side."""
-        return round(self.length_m / self.speed_m_s * self.ping_rate_hz)
+        return round(self.track_m / self.speed_m_s * self.ping_rate_hz)
 
-    def place(self, along_m: float, starboard_m: float) -> tuple[float, float]:
+    def place(self, along_m: Any, starboard_m: Any) -> tuple[Any, Any]:
         """East and north of a point given from the start of the line."""
         sine, cosine = math.sin(math.radians(self.course_deg)), math.cos(math.radians(self.course_deg))
         return (
@@ -76,15 +81,28 @@ class Survey:
             east_m, north_m = item.east_m - self.start_east_m, item.north_m - self.start_north_m
             along_m, starboard_m = east_m * sine + north_m * cosine, east_m * cosine - north_m * sine
             latitude, longitude = self.degrees(item.east_m, item.north_m)
-            seen = {
-                "latitude": float(latitude),
-                "longitude": float(longitude),
-                "side": "starboard" if starboard_m > 0 else "port",
-                "ground_range_m": abs(starboard_m),
-                "time": self.start_time_s + along_m / self.speed_m_s,
-            }
-            rows.append(asdict(item) | seen)
+            place = {"latitude": float(latitude), "longitude": float(longitude)}
+            rows.append(asdict(item) | place | self.sighting(along_m, starboard_m))
         return rows
+
+    def sighting(self, along_m: float, starboard_m: float) -> dict[str, Any]:
+        """When and where the vehicle passes a point."""
+        return {
+            "side": "starboard" if starboard_m > 0 else "port",
+            "ground_range_m": abs(starboard_m),
+            "time": self.start_time_s + along_m / self.speed_m_s,
+        }
+
+    def ground_track(self, elapsed_s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """East, north and heading at these times."""
+        turned_deg = self.turn_deg_m * self.speed_m_s * elapsed_s
+        chord_m = elapsed_s * self.speed_m_s * np.sinc(turned_deg / 360)
+        bearing = np.radians(self.course_deg + turned_deg / 2)
+        return (
+            self.start_east_m + chord_m * np.sin(bearing),
+            self.start_north_m + chord_m * np.cos(bearing),
+            self.course_deg + turned_deg + self.crab_deg,
+        )
 
     def records(self) -> Iterator[Record]:
         """Blocks of poses and pings, in order of time."""
@@ -126,15 +144,11 @@ class Survey:
             phase = 2 * np.pi * elapsed_s / period_s + self.scene.seed
             return self.motion * (0.7 * np.sin(phase) + 0.3 * np.sin(2.71 * phase))
 
-        turned_deg = self.turn_deg_m * self.speed_m_s * elapsed_s
-        chord_m, bearing = (
-            elapsed_s * self.speed_m_s * np.sinc(turned_deg / 360),
-            np.radians(self.course_deg + turned_deg / 2),
-        )
+        east_m, north_m, heading_deg = self.ground_track(elapsed_s)
         return {
-            "east_m": self.start_east_m + chord_m * np.sin(bearing),
-            "north_m": self.start_north_m + chord_m * np.cos(bearing),
-            "heading_deg": self.course_deg + turned_deg + self.crab_deg + 0.4 * sway(23.0),
+            "east_m": east_m,
+            "north_m": north_m,
+            "heading_deg": heading_deg + 0.4 * sway(23.0),
             "altitude_m": self.altitude_m + 0.15 * sway(13.0),
             "roll_rad": math.radians(2.5) * sway(3.7),
         }
@@ -168,6 +182,15 @@ class Survey:
         return power
 
 
+def small_object(index: int, east_m: float, north_m: float, random: np.random.Generator) -> SeabedObject:
+    """A box, a cylinder or a dome, in turn, of a random size."""
+    shape = _SMALL_SHAPES[index % len(_SMALL_SHAPES)]
+    width_m = random.uniform(0.5, 0.7) if shape == "cylinder" else random.uniform(0.7, 1.1)
+    length_m = width_m if shape == "dome" else random.uniform(1.4, 2.4)
+    height_m = width_m if shape == "cylinder" else random.uniform(0.35, 0.7)
+    return SeabedObject(shape, east_m, north_m, length_m, width_m, height_m, random.uniform(0, 180))
+
+
 def survey_with_objects(count: int, bed: Bed = "flat", seed: int = 0, **line: Any) -> Survey:
     """A line with `count` small objects spaced along it, on alternate sides."""
     survey = Survey(Scene(bed, seed=seed), **line)
@@ -175,13 +198,5 @@ def survey_with_objects(count: int, bed: Bed = "flat", seed: int = 0, **line: An
     for index in range(count):
         along_m = survey.length_m * (index + random.uniform(0.35, 0.65)) / count
         across_m = survey.range_m * random.uniform(0.25, 0.75) * (1 if index % 2 else -1)
-        shape = _SMALL_SHAPES[index % len(_SMALL_SHAPES)]
-        width_m = random.uniform(0.5, 0.7) if shape == "cylinder" else random.uniform(0.7, 1.1)
-        length_m = width_m if shape == "dome" else random.uniform(1.4, 2.4)
-        height_m = width_m if shape == "cylinder" else random.uniform(0.35, 0.7)
-        survey.scene.objects.append(
-            SeabedObject(
-                shape, *survey.place(along_m, across_m), length_m, width_m, height_m, random.uniform(0, 180)
-            )
-        )
+        survey.scene.objects.append(small_object(index, *survey.place(along_m, across_m), random))
     return survey

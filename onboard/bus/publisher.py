@@ -1,13 +1,16 @@
 """Publishes messages with sequence numbers, and answers requests."""
 
+import contextlib
 import errno
 import logging
 import math
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import zmq
@@ -17,17 +20,19 @@ from drivers.wire import decode, encode
 from onboard.bus import security
 from onboard.schema.config import PublishConfig
 from onboard.schema.messages import Contact, ContactChip, Coverage, Message
-from onboard.schema.status import Request, Status
+from onboard.schema.requests import Request
+from onboard.schema.status import Status
 from onboard.schema.topics import CHIP, COVERAGE, DETECTION, SCHEMA_VERSION, STATUS, TOPICS, requests_endpoint
 
 Fields = dict[str, Any]
-Handlers = Mapping[type[Request], Callable[[Any], Fields]]
+Answer = TypeVar("Answer")
+Handlers = Mapping[type[Request], Callable[[Any], Fields | Future[Fields]]]
 
 _log = logging.getLogger(__name__)
-_TOPIC_OF = {Contact: DETECTION, ContactChip: CHIP, Coverage: COVERAGE}
-_LARGEST_REQUEST_BYTES = 4096
+_TOPIC_OF = {Contact: DETECTION, ContactChip: CHIP}
+_LARGEST_REQUEST_BYTES = 32_768
 _REQUESTS_AT_ONCE = 16
-_QUEUED_REPLIES = 4
+_QUEUED_REPLIES, _MOST_UNANSWERED = 4, 8
 _LINGER_MS, _PATIENCE_MS = 1000, 10_000
 _OTHER_SUBSCRIPTIONS_S = 0.25
 _BIND_EVERY_S = 1.0
@@ -48,6 +53,9 @@ class Publisher:
         self.run = secrets.token_hex(6)
         self.mission: str | None = None
         self.sequences = dict.fromkeys(TOPICS, 0)
+        self.stretches = 0  # of the mission's coverage, that have been published in any run
+        self._unanswered: list[tuple[list[bytes], Fields, Future[Fields]]] = []
+        self._bell = open(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC), "r+b", 0)  # noqa: SIM115
         self.endpoint = self.requests = ""
         self._config, self._keeps_trying = config, keeps_trying
         self._tried_s, self._bind_error = -math.inf, ""
@@ -59,6 +67,7 @@ class Publisher:
             socket.linger = _PATIENCE_MS if is_patient else _LINGER_MS
             socket.maxmsgsize = _LARGEST_REQUEST_BYTES
             self._poller.register(socket, zmq.POLLIN)
+        self._poller.register(self._bell.fileno(), zmq.POLLIN)
         self._requests.sndhwm = _QUEUED_REPLIES
         self._out.setsockopt(zmq.XPUB_NODROP, is_patient)
         self._out.sndtimeo = _PATIENCE_MS
@@ -116,12 +125,15 @@ class Publisher:
         """On the message's own topic."""
         if isinstance(message, Status):
             self.send(STATUS, msgspec.structs.asdict(message) | self.announcement())
+        elif isinstance(message, Coverage):
+            self.send(COVERAGE, msgspec.to_builtins(message) | {"number": self.stretches})
+            self.stretches += 1
         else:
             self.send(_TOPIC_OF[type(message)], msgspec.structs.asdict(message) | extra)
 
     def announcement(self) -> Fields:
         """What every `status` carries, so that a subscriber can tell what it missed and where to ask."""
-        return {"sequences": dict(self.sequences), "requests": self.requests}
+        return {"sequences": dict(self.sequences), "stretches": self.stretches, "requests": self.requests}
 
     def snapshot(self, contacts: Iterable[object]) -> Fields:
         """The reply to a snapshot request."""
@@ -140,7 +152,28 @@ class Publisher:
                 self._has_subscriber |= self._out.recv().startswith(b"\x01")
             if self._requests in ready:
                 *route, body = self._requests.recv_multipart()
-                self._requests.send_multipart([*route, encode(_answer(body, handlers) | self._envelope())])
+                self._take_request(route, body, handlers)
+            if self._bell.fileno() in ready:
+                self._bell.read(8)
+                for waiting in [one for one in self._unanswered if one[2].done()]:
+                    self._unanswered.remove(waiting)
+                    route, envelope, work = waiting
+                    self._requests.send_multipart([*route, encode(_refusing(work.result) | envelope)])
+
+    def _take_request(self, route: list[bytes], body: bytes, handlers: Handlers) -> None:
+        answer = _answer(body, handlers)
+        if isinstance(answer, Future):
+            if len(self._unanswered) < _MOST_UNANSWERED or not answer.cancel():
+                self._unanswered.append((route, self._envelope(), answer))
+                return answer.add_done_callback(self._ring)
+            answer = {"error": "too many requests are waiting; ask again when they are answered"}
+        self._requests.send_multipart([*route, encode(answer | self._envelope())])
+        return None
+
+    def _ring(self, _: object) -> None:
+        """From any thread. The bell is gone if the answer comes after `close`."""
+        with contextlib.suppress(ValueError):
+            os.eventfd_write(self._bell.fileno(), 1)
 
     def wait_for_subscriber(self, handlers: Handlers) -> None:
         """Answer requests until somebody subscribes."""
@@ -152,6 +185,7 @@ class Publisher:
 
     def close(self) -> None:
         """Waits a moment for what is unsent."""
+        self._bell.close()
         self._out.close()
         self._requests.close()
         if self._authenticator:
@@ -159,7 +193,17 @@ class Publisher:
         self._context.term()
 
 
-def _answer(body: bytes, handlers: Handlers) -> Fields:
+def _refusing(work: Callable[[], Answer]) -> Answer | Fields:
+    try:
+        return work()
+    except InputError as error:
+        return {"error": str(error)}
+    except Exception as error:  # no request may stop detection
+        _log.exception("a request failed")
+        return {"error": f"sidewatch failed on this request ({type(error).__name__}: {error})"}
+
+
+def _answer(body: bytes, handlers: Handlers) -> Fields | Future[Fields]:
     kinds = {kind.__struct_config__.tag: kind for kind in handlers}
     try:
         fields = decode(body, Fields)
@@ -170,7 +214,7 @@ def _answer(body: bytes, handlers: Handlers) -> Fields:
         request = msgspec.convert(fields, kind)
     except msgspec.ValidationError as error:
         return {"error": f"{fields['request']} was refused, and nothing was done: {error}"}
-    return handlers[kind](request)
+    return _refusing(lambda: handlers[kind](request))
 
 
 def _check(endpoint: str, config: PublishConfig) -> None:

@@ -12,10 +12,11 @@ import zmq
 from drivers.records import InputError
 from drivers.wire import decode, encode
 from onboard.bus.security import present_keys
-from onboard.schema.topics import DEFAULT_ENDPOINT, DETECTION, STATUS, requests_endpoint
+from onboard.schema.topics import COVERAGE, DEFAULT_ENDPOINT, DETECTION, STATUS, requests_endpoint
 
 Fields = dict[str, Any]
-_REPLY_S = 1.0
+_REPLY_S, _SLOW_REPLY_S = 1.0, 30.0
+_PAGE_STRETCHES = 100
 _RETRY_S = 2.0
 _HEARTBEAT_MS = 2000
 
@@ -24,7 +25,7 @@ class Subscriber:
     """Yields `(topic, message)`, and keeps `contacts` equal to the publisher's list.
 
     After a late start, a stall or a restart of the publisher it asks for a snapshot, and yields
-    each contact that it had missed as a `detection`.
+    each contact that it had missed as a `detection`. It fetches and yields missed `coverage` too.
     """
 
     def __init__(self, endpoint: str = DEFAULT_ENDPOINT, keys: str | Path | None = None) -> None:
@@ -39,6 +40,13 @@ class Subscriber:
         self._sequence = 0
         self._is_whole = False
         self._retry_s = -math.inf
+        self._stretches = 0  # of coverage, that have been heard or are known to be missing
+        self._missing: deque[range] = deque()
+
+    @property
+    def mission(self) -> object:
+        """What ids are unique within: the mission's name or, in a replay, the run's."""
+        return self._mission or self._run
 
     @property
     def contacts(self) -> dict[int, Fields]:
@@ -49,6 +57,9 @@ class Subscriber:
         """The next message, or None if none comes in time."""
         deadline_s = None if timeout_s is None else time.monotonic() + timeout_s
         while not self._pending:
+            if self._missing and time.monotonic() >= self._retry_s and not self._socket.poll(0):
+                self._fetch_coverage()
+                continue
             wait_ms = (
                 None if deadline_s is None else max(math.ceil((deadline_s - time.monotonic()) * 1000), 0)
             )
@@ -61,10 +72,23 @@ class Subscriber:
                 raise InputError(f"{self._endpoint}: what is published there is not sidewatch's") from error
         return self._pending.popleft()
 
-    def request(self, name: str, timeout_s: float = _REPLY_S) -> Fields:
-        """Ask for `snapshot`, `start`, `stop` or `new_mission`. Raises TimeoutError with no answer."""
+    def request(self, name: str, timeout_s: float = _SLOW_REPLY_S, **arguments: object) -> Fields:
+        """Any request, with its keys. Raises TimeoutError with no answer.
+
+        `coverage` is asked for page by page, unless a `count` is given.
+        """
+        reply = self._ask({"request": name} | arguments, timeout_s)
+        while name == COVERAGE and "count" not in arguments and reply.get("next"):
+            page = self._ask({"request": name, "first": reply["next"], "grid": False}, timeout_s)
+            if "error" in page or page["mission"] != reply["mission"]:
+                return self.request(name, timeout_s, **arguments)
+            reply["stretches"] += page["stretches"]
+            reply["next"] = page["next"]
+        return reply
+
+    def _ask(self, request: Fields, timeout_s: float) -> Fields:
         with self._connect(zmq.REQ, self._requests) as socket:
-            socket.send(encode({"request": name}))
+            socket.send(encode(request))
             if not socket.poll(round(timeout_s * 1000)):
                 raise TimeoutError(f"{self._requests} did not answer")
             return decode(socket.recv(), Fields)
@@ -102,12 +126,16 @@ class Subscriber:
             # A mission's list outlives the run that began it. A replay's does not.
             self._is_whole = message["mission"] is None
             if self._is_whole:
-                self._known.clear()
+                self._forget()
         if message["mission"] != self._mission:
             self._mission, self._is_whole = message["mission"], message["mission"] is None
-            self._known.clear()
+            self._forget()
         is_news = True
-        if topic == STATUS:
+        if topic == COVERAGE and "number" in message:
+            self._expect_stretch(message["number"])
+            self._stretches += 1
+        elif topic == STATUS:
+            self._expect_stretch(message.get("stretches", self._stretches))
             self._is_whole &= message["sequences"][DETECTION] <= self._sequence
             # The publisher knows its own port, but not by which name it is reached.
             if self._endpoint.startswith("tcp://") and message["requests"].startswith("tcp://"):
@@ -124,13 +152,38 @@ class Subscriber:
         if not self._is_whole and time.monotonic() >= self._retry_s:
             self._heal()
 
-    def _heal(self) -> None:
+    def _forget(self) -> None:
+        self._known.clear()
+        self._missing.clear()
+        self._stretches = 0
+
+    def _expect_stretch(self, number: int) -> None:
+        """The count may also fall, if a power cut took the last second of the map."""
+        if number > self._stretches:
+            self._missing.append(range(self._stretches, number))
+        self._stretches = number
+
+    def _ask_this_run(self, request: Fields) -> Fields | None:
         try:
-            snapshot = self.request("snapshot")
+            reply = self._ask(request, _REPLY_S)
         except TimeoutError:
-            snapshot = {}
-        if (snapshot.get("run"), snapshot.get("mission")) != (self._run, self._mission):
-            self._retry_s = time.monotonic() + _RETRY_S
+            reply = {}
+        if (reply.get("run"), reply.get("mission")) == (self._run, self._mission):
+            return reply
+        self._retry_s = time.monotonic() + _RETRY_S
+        return None
+
+    def _fetch_coverage(self) -> None:
+        page = self._missing[0][:_PAGE_STRETCHES]
+        request = {"request": COVERAGE, "first": page.start, "count": len(page), "grid": False}
+        if reply := self._ask_this_run(request):
+            envelope = {key: reply[key] for key in ("schema", "run", "mission")} | {"sequence": None}
+            self._pending += [(COVERAGE, envelope | stretch) for stretch in reply.get("stretches", ())]
+            if rest := self._missing.popleft()[_PAGE_STRETCHES:]:
+                self._missing.appendleft(rest)
+
+    def _heal(self) -> None:
+        if not (snapshot := self._ask_this_run({"request": "snapshot"})):
             return
         contacts = snapshot.pop("contacts")
         before, self._known = self._known, {contact["id"]: snapshot | contact for contact in contacts}

@@ -7,10 +7,10 @@ from drivers.simulator.survey import survey_with_objects
 from onboard.bus.publisher import Publisher
 from onboard.bus.subscriber import Fields, Subscriber
 from onboard.commands.console import compile_if_cold, progress
-from onboard.contacts.geodesy import offset_m
 from onboard.core.detector import Detector
 from onboard.desk.text import number, table
 from onboard.detect.effort import FULL_EFFORT
+from onboard.geo.geodesy import offset_m
 from onboard.schema.config import PublishConfig
 from onboard.schema.status import Status
 from onboard.schema.topics import STATUS

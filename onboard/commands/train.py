@@ -4,7 +4,7 @@ from drivers.records import InputError
 from onboard.commands.console import compile_if_cold, progress, refuse_to_overwrite, tell
 from onboard.desk.learning import training
 from onboard.desk.learning.frames import find_frames
-from onboard.detect.weights import save_weights
+from onboard.detect.weights import save_weights, shipped_weights
 
 _OBJECTS_TO_START_AFRESH = 100
 
@@ -34,7 +34,11 @@ def main(arguments: Namespace) -> int:
     for held_out, path in outputs.items():
         with progress(100, path.name, unit="%") as bar:
             plan = training.Plan(
-                steps, is_adapting, arguments.seed, arguments.jobs, lambda share: bar.update(100 * share)
+                steps,
+                shipped_weights() if is_adapting else None,
+                arguments.seed,
+                arguments.jobs,
+                lambda share: bar.update(100 * share),
             )
             save_weights(path, training.train([frame for frame in frames if frame.survey != held_out], plan))
         tell(f"wrote {path}")

@@ -1,127 +1,35 @@
-"""The contact list: gives each object one id, and fuses the looks of separate passes."""
+"""The contact list and the coverage map of a mission. Each object has one id, whichever passes saw it."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import product
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from drivers.records import METRES_A_DEGREE
-from onboard.contacts.geodesy import Point, moved, offset_m
+from onboard.contacts.fusion import Entry, fuse, fused_place
 from onboard.contacts.locate import Look, Place
+from onboard.contacts.pairing import reach_m
+from onboard.contacts.passes import Passes, is_one_pass, line_of
+from onboard.coverage.map import CoverageMap, Patch, Stretch
+from onboard.geo.grid import Grid
+from onboard.geo.tie import Tie
+from onboard.schema.controls import Flush, GiveVerdict
 from onboard.schema.messages import Contact
 
-_GATE_SIGMAS = 2.0
-_WIDEST_GATE_M = 40.0
-_SIZE_RATIO, _SIZE_SLACK_M = 3.0, 1.0
-_SAME_MOMENT_S = 10.0
-_STRAIGHT_SHARE, _STRAIGHT_SLACK_M, _STRAIGHT_TURN_DEG = 0.7, 5.0, 60.0
-# Passes share much of their navigation error, so many looks cannot shrink it without limit.
-_LEAST_UNCERTAINTY_SHARE = 0.6
-_REPEAT_WEIGHT = 0.5
-_SQUARE_M = 1.25 * _WIDEST_GATE_M
+_OPEN_STRETCHES = 6  # of both sides; until so many more have come, a stretch's objects may yet be matched
+_DRIFT_STEP, _LEAST_DRIFT_M = 1.3, 0.5  # contacts are revised only for a drift that has grown this much
+_NEIGHBOURS_M = 40.0
 
 
-@dataclass(slots=True)
-class Entry:
-    """A contact, and the looks that it rests on."""
+class Sighted(NamedTuple):
+    """A look, and the keys of earlier looks that turned out to be parts of it."""
 
-    contact: Contact
-    looks: dict[str, Look]
-    place: Place | None
-
-    @property
-    def best_key(self) -> str:
-        """Of the look that the contact is described by."""
-        return max(self.looks.values(), key=lambda look: look.score).key
+    look: Look
+    absorbed: tuple[str, ...] = ()
 
 
-def _is_one_pass(first: Look, second: Look) -> bool:
-    """Whether the vehicle went more or less straight from one look to the other."""
-    if first.track != second.track or first.place is None or second.place is None:
-        return False
-    elapsed_s = abs(first.clock_s - second.clock_s)
-    if elapsed_s < _SAME_MOMENT_S:
-        return True
-    turn_deg = abs((first.place.heading_deg - second.place.heading_deg + 180) % 360 - 180)
-    direct_m = math.hypot(*offset_m(first.place.vehicle, second.place.vehicle, first.place.is_geographic))
-    travelled_m = elapsed_s * min(first.speed_m_s, second.speed_m_s)
-    return turn_deg < _STRAIGHT_TURN_DEG and direct_m >= _STRAIGHT_SHARE * travelled_m - _STRAIGHT_SLACK_M
-
-
-def _fused_place(places: list[Place]) -> Place:
-    first = places[0]
-    if len(places) == 1:
-        return first
-    weights = [place.uncertainty_m**-2 for place in places]
-    offsets_m = [offset_m(first.point, place.point, first.is_geographic) for place in places]
-    east_m, north_m = (
-        sum(weight * offset[axis] for weight, offset in zip(weights, offsets_m, strict=True)) / sum(weights)
-        for axis in (0, 1)
-    )
-    uncertainty_m = max(sum(weights) ** -0.5, _LEAST_UNCERTAINTY_SHARE * max(weights) ** -0.5)
-    return replace(
-        first, point=moved(first.point, first.is_geographic, east_m, north_m), uncertainty_m=uncertainty_m
-    )
-
-
-def _rounded(value: float | None, digits: int = 2) -> float | None:
-    return None if value is None else round(value, digits)
-
-
-def _entry(number: int, revision: int, looks: dict[str, Look]) -> Entry:
-    best, *others = sorted(looks.values(), key=lambda look: -look.score)
-    doubt = (1 - best.score) * math.prod(1 - _REPEAT_WEIGHT * look.score for look in others)
-    places = [look.place for look in (best, *others) if look.place]
-    place = _fused_place(places) if places else None
-    degrees = place.point if place and place.is_geographic else (None, None)
-    metres = place.point if place and not place.is_geographic else (None, None)
-    contact = Contact(
-        id=number,
-        revision=revision,
-        state="active",
-        merged_into=None,
-        score=round(1 - doubt, 4),
-        evidence=best.evidence,
-        source=best.source,
-        side=best.side,
-        ping=best.ping,
-        time=_rounded(best.time, 3),
-        slant_range_m=round(best.slant_range_m, 2),
-        ground_range_m=round(best.ground_range_m, 2),
-        latitude=_rounded(degrees[1], 7),
-        longitude=_rounded(degrees[0], 7),
-        easting_m=_rounded(metres[0]),
-        northing_m=_rounded(metres[1]),
-        uncertainty_m=_rounded(place.uncertainty_m if place else None),
-        length_m=round(best.length_m, 2),
-        width_m=round(best.width_m, 2),
-        height_m=_rounded(best.height_m),
-        orientation_deg=round(best.orientation_deg, 1) % 180,
-        shadow_length_m=_rounded(best.shadow_length_m),
-        altitude_m=_rounded(best.altitude_m),
-        heading_deg=_rounded(best.place.heading_deg if best.place else None, 1),
-        looks=len(looks),
-        is_height_lower_bound=best.is_height_lower_bound,
-        is_size_distorted=best.is_size_distorted,
-    )
-    return Entry(contact, looks, place)
-
-
-def _square(place: Place) -> tuple[int, ...]:
-    """A cube in space, so that neighbours are found at the poles and the date line too."""
-    if not place.is_geographic:
-        return int(place.point[0] // _SQUARE_M), int(place.point[1] // _SQUARE_M)
-    longitude, latitude = map(math.radians, place.point)
-    radius = math.degrees(METRES_A_DEGREE) / _SQUARE_M
-    across = radius * math.cos(latitude)
-    return (
-        math.floor(across * math.cos(longitude)),
-        math.floor(across * math.sin(longitude)),
-        math.floor(radius * math.sin(latitude)),
-    )
+Filing = Sighted | Stretch | Tie | GiveVerdict | Flush
 
 
 class ContactBook:
@@ -131,12 +39,22 @@ class ContactBook:
         self._earlier_ids = earlier_ids
         self.entries: dict[int, Entry] = {}
         self.next_id = first_id
+        self.coverage = CoverageMap()
+        self.tie: Tie | None = None
         self._ids: dict[str, int] = {}
-        self._squares: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
+        self._grid, self._passes = Grid(), Passes(self.coverage)
+        self._keys: defaultdict[str, list[str]] = defaultdict(list)  # of each line's looks
+        self._drifts_m: dict[str, float] = {}
+        self._open: deque[tuple[Patch, float]] = deque()
+        self._changed: dict[int, Contact | None] = {}  # each as it was before this filing
 
     def active(self) -> list[Contact]:
         """In order of id."""
         return [entry.contact for _, entry in sorted(self.entries.items()) if entry.contact.state == "active"]
+
+    def entry_of(self, key: str) -> Entry:
+        """The contact that rests on this look."""
+        return self.entries[self._ids[key]]
 
     def looks_of(self, track: str) -> list[Look]:
         """Those that one track made."""
@@ -147,79 +65,166 @@ class ContactBook:
             if key.startswith(f"{track}/")
         ]
 
+    def file(self, filing: Filing) -> list[Contact]:
+        """Returns a new revision of each contact that it changes; for a look, its own first."""
+        match filing:
+            case Sighted(look, absorbed):
+                self._add(look, absorbed)
+            case Stretch():
+                if patch := self.coverage.add(filing):
+                    self._open.append((patch, filing.clock_s))
+                self._settle(_OPEN_STRETCHES)
+            case Flush():
+                self._settle(0)
+            case Tie():
+                self._set_tie(filing)
+            case GiveVerdict(number, verdict) if number in self.entries:
+                entry = self.entries[number]
+                self._put(Entry(replace(entry.contact, verdict=verdict), entry.looks, entry.place))
+        return self._revisions(self._ids[filing.look.key] if isinstance(filing, Sighted) else None)
+
     def withdraw(self, looks: Iterable[Look]) -> list[Contact]:
         """Take these looks back. Returns what changed."""
-        return [self._without(self._ids.pop(look.key), look.key, None) for look in looks]
+        for look in looks:
+            self._take_out(look.key, None)
+        return self._revisions()
 
     def restore(self, contact: Contact, looks: Iterable[Look]) -> None:
         """Take back a stored contact, as it was."""
         by_key = {look.key: look for look in looks}
-        place = _entry(contact.id, contact.revision, by_key).place if by_key else None
-        self._file(Entry(contact, by_key, place))
+        for look in by_key.values():
+            self._keys[line_of(look)].append(look.key)
+        self._put(Entry(contact, by_key, fused_place(by_key.values())))
+        self._changed.clear()
 
-    def add(self, look: Look, absorbed: Iterable[str] = ()) -> list[Contact]:
-        """Take in a look that also accounts for those in `absorbed`. Returns what changed, its own first."""
-        number = self._ids.get(look.key) or self._match(look) or self._unused_id(look)
-        known = self.entries.get(number)
-        looks = (known.looks if known else {}) | {look.key: look}
-        retired = []
+    def _add(self, look: Look, absorbed: Iterable[str]) -> None:
+        look, line = self._placed(look), line_of(look)
+        is_new = look.key not in self._ids
+        if is_new:
+            self._keys[line].append(look.key)
+        else:
+            self._rebuild(self._ids[look.key], self.entry_of(look.key).looks | {look.key: look})
+        nearby = self._near(look.place, reach_m(look, look.place.uncertainty_m)) if look.place else ()
+        changed = self._passes.add(look, nearby)
+        self._regroup([self.entry_of(key).looks[key] for key in sorted(changed) if key in self._ids])
+        if is_new:
+            self._join(look)
         for key in absorbed:
-            other = self._ids.pop(key, None)
-            looks.pop(key, None)
-            if other is not None and other != number:
-                retired.append(self._without(other, key, number))
-        return [self._file(_entry(number, known.contact.revision + 1 if known else 1, looks)), *retired]
+            if key in self._ids:
+                self._take_out(key, self._ids[look.key])
+        if changed:
+            self._note_drifts(line)
 
-    def _unused_id(self, look: Look) -> int:
-        return next(
-            (number for number in self._earlier_ids(look) if number not in self.entries), self.next_id
-        )
+    def _placed(self, look: Look) -> Look:
+        """In degrees if it can be, and with its line's drift."""
+        if (place := look.place) is None:
+            return look
+        if not place.is_geographic and (tie := self.tie) and tie.reaches(place.point):
+            point, vehicle = tie.to_degrees(place.point), tie.to_degrees(place.vehicle)
+            place = replace(place, point=point, vehicle=vehicle, is_geographic=True)
+        return replace(look, place=replace(place, drift_m=self._drifts_m.get(line_of(look), place.drift_m)))
 
-    def _without(self, number: int, key: str, merged_into: int | None) -> Contact:
+    def _regroup(self, looks: list[Look]) -> None:
+        """All leave their old partners first, since two may be changing places."""
+        parted = []
+        for look in looks:
+            own = self.entry_of(look.key).looks
+            if len(own) > 1 and own.keys().isdisjoint(self._passes.partners_of(look)):
+                self._take_out(look.key, None)
+                parted.append(look)
+        for look in looks:
+            if look in parted or len(self.entry_of(look.key).looks) == 1:
+                self._join(look)
+
+    def _join(self, look: Look) -> None:
+        """To its partner's contact. Failing that it keeps its own, or is given one."""
+        for key in self._passes.partners_of(look):
+            if key in self._ids and not any(
+                line_of(other) == line_of(look) or is_one_pass(look, other)
+                for other in self.entry_of(key).looks.values()
+            ):
+                if look.key in self._ids:
+                    self._take_out(look.key, self._ids[key])
+                return self._rebuild(self._ids[key], self.entry_of(key).looks | {look.key: look})
+        if look.key not in self._ids:
+            unused = (number for number in self._earlier_ids(look) if number not in self.entries)
+            self._rebuild(next(unused, self.next_id), {look.key: look})
+        return None
+
+    def _take_out(self, key: str, merged_into: int | None) -> None:
         """A contact that another pass saw as well stands on that look."""
-        entry = self.entries[number]
-        revision = entry.contact.revision + 1
+        entry = self.entries[self._ids.pop(key)]
         if rest := {name: look for name, look in entry.looks.items() if name != key}:
-            return self._file(_entry(number, revision, rest))
+            return self._rebuild(entry.contact.id, rest)
         state = "merged" if merged_into else "withdrawn"
-        return self._file(
-            Entry(replace(entry.contact, revision=revision, state=state, merged_into=merged_into), {}, None)
-        )
+        self._put(Entry(replace(entry.contact, state=state, merged_into=merged_into), {}, None))
+        if merged_into and (heir := self.entries[merged_into]).contact.verdict is None:
+            self._put(Entry(replace(heir.contact, verdict=entry.contact.verdict), heir.looks, heir.place))
+        return None
 
-    def _file(self, entry: Entry) -> Contact:
+    def _note_drifts(self, line: str) -> None:
+        for name, drift_m in self._passes.drifts_m(line).items():
+            if drift_m > max(_DRIFT_STEP * self._drifts_m.get(name, 0.0), _LEAST_DRIFT_M):
+                self._drifts_m[name] = drift_m
+                self._place_again(self._keys[name])
+
+    def _set_tie(self, tie: Tie) -> None:
+        is_first, self.tie = self.tie is None, tie
+        self.coverage.set_tie(tie)
+        if is_first:
+            self._place_again(list(self._ids))
+
+    def _place_again(self, keys: Iterable[str]) -> None:
+        for number in dict.fromkeys(self._ids[key] for key in keys if key in self._ids):
+            self._rebuild(
+                number, {key: self._placed(look) for key, look in self.entries[number].looks.items()}
+            )
+
+    def _settle(self, left_open: int) -> None:
+        while len(self._open) > left_open:
+            patch, _ = self._open.popleft()
+            for number in self._grid.near(patch.centre, patch.is_geographic, patch.reach_m):
+                entry = self.entries[number]
+                if all(look.line != patch.line for look in entry.looks.values()):
+                    self._changed.setdefault(number, entry.contact)
+
+    def _rebuild(self, number: int, looks: dict[str, Look]) -> None:
+        entry = fuse(number, looks, self.tie)
+        if known := self.entries.get(number):
+            entry.contact.verdict = known.contact.verdict
+        self._put(entry)
+
+    def _put(self, entry: Entry) -> None:
         number = entry.contact.id
-        if (earlier := self.entries.get(number)) and earlier.place:
-            self._squares[_square(earlier.place)].discard(number)
+        earlier = self.entries.get(number)
+        self._changed.setdefault(number, earlier.contact if earlier else None)
+        if earlier and earlier.place:
+            self._grid.remove(number, earlier.place.point, earlier.place.is_geographic)
         if entry.place:
-            self._squares[_square(entry.place)].add(number)
+            self._grid.add(number, entry.place.point, entry.place.is_geographic)
         self.entries[number] = entry
         self._ids.update(dict.fromkeys(entry.looks, number))
         self.next_id = max(self.next_id, number + 1)
-        return entry.contact
 
-    def _near(self, place: Place) -> Iterator[Entry]:
-        for square in product(*((index - 1, index, index + 1) for index in _square(place))):
-            for number in self._squares.get(square, ()):
-                yield self.entries[number]
+    def _revisions(self, first: int | None = None) -> list[Contact]:
+        """However often a filing touched a contact, it makes one revision, and none if nothing shows."""
+        if not self._changed:
+            return []
+        settled_s = {
+            patch.line: math.nextafter(clock_s, -math.inf) for patch, clock_s in reversed(self._open)
+        }
+        revisions = []
+        for number in sorted(self._changed, key=lambda number: number != first):
+            entry, before = self.entries[number], self._changed[number]
+            nearby = self._near(entry.place, _NEIGHBOURS_M) if entry.place else ()
+            misses = self._passes.misses(entry, nearby, settled_s)
+            entry.contact = replace(entry.contact, misses=misses, revision=before.revision if before else 0)
+            if entry.contact != before or number == first:
+                entry.contact.revision += 1
+                revisions.append(entry.contact)
+        self._changed.clear()
+        return revisions
 
-    def _match(self, look: Look) -> int | None:
-        """The nearest contact from another pass that navigation error could make this one."""
-        if (place := look.place) is None:
-            return None
-        matches: list[tuple[float, int]] = []
-        for entry in self._near(place):
-            shorter_m, longer_m = sorted((look.length_m, entry.contact.length_m))
-            if entry.place is None or longer_m > _SIZE_RATIO * shorter_m + _SIZE_SLACK_M:
-                continue
-            gate_m = _GATE_SIGMAS * math.hypot(place.uncertainty_m, entry.place.uncertainty_m) + longer_m / 3
-            north_m = (place.point[1] - entry.place.point[1]) * (
-                METRES_A_DEGREE if place.is_geographic else 1
-            )
-            if abs(north_m) > 1.01 * gate_m:
-                continue
-            offset: Point = offset_m(entry.place.point, place.point, place.is_geographic)
-            if math.hypot(*offset) <= min(gate_m, _WIDEST_GATE_M) and not any(
-                _is_one_pass(look, other) for other in entry.looks.values()
-            ):
-                matches.append((math.hypot(*offset), entry.contact.id))
-        return min(matches)[1] if matches else None
+    def _near(self, place: Place, distance_m: float) -> Iterator[Entry]:
+        for number in self._grid.near(place.point, place.is_geographic, distance_m):
+            yield self.entries[number]

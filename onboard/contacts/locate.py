@@ -5,9 +5,10 @@ import math
 from msgspec import Struct
 
 from drivers.records import Mount, Side
-from onboard.contacts.geodesy import Point, moved
 from onboard.contacts.measure import Shape
+from onboard.geo.geodesy import Point
 from onboard.schema.messages import Evidence
+from onboard.swath.beam import abeam
 from onboard.swath.navigation import Fix
 
 _HEADING_ERROR_RAD = math.radians(1.5)
@@ -23,6 +24,7 @@ class Place(Struct, frozen=True):
     is_geographic: bool
     uncertainty_m: float
     heading_deg: float
+    drift_m: float = 0.0  # what its line's offset from other lines adds to the uncertainty
 
 
 class Look(Struct, frozen=True, kw_only=True):
@@ -49,28 +51,16 @@ class Look(Struct, frozen=True, kw_only=True):
     altitude_m: float | None
     is_height_lower_bound: bool = False
     is_size_distorted: bool = False
-
-
-def abeam(fix: Fix, mount: Mount, side: Side, ground_m: float, drop_m: float) -> Point:
-    """The point on the seabed this far out along the transducer's beam, which pitch swings fore and aft."""
-    heading = math.radians(fix.heading_deg)
-    beam = heading + math.radians(mount.yaw_deg + (90 if side == "starboard" else -90))
-    forward_m = mount.forward_m - fix.layback_m + drop_m * math.sin(math.radians(fix.pitch_deg))
-    east_m = forward_m * math.sin(heading) + mount.starboard_m * math.cos(heading) + ground_m * math.sin(beam)
-    north_m = (
-        forward_m * math.cos(heading) - mount.starboard_m * math.sin(heading) + ground_m * math.cos(beam)
-    )
-    return moved((fix.x, fix.y), fix.is_geographic, east_m, north_m)
+    line: str = ""  # looks of one line share their navigation's error
 
 
 def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side, altitude_m: float) -> Place:
     """Where a shape lies, seen from this fix."""
     bearing_error_rad = _HEADING_ERROR_RAD if fix.is_heading_measured else _COURSE_ERROR_RAD
-    uncertainty_m = math.hypot(
-        fix.uncertainty_m,
-        (shape.ground_m + fix.layback_m) * bearing_error_rad,
-        _RANGE_ERROR_M + _RANGE_ERROR_SHARE * shape.slant_m,
-    )
+    along_m = (shape.ground_m + fix.layback_m) * bearing_error_rad
+    across_m = _RANGE_ERROR_M + _RANGE_ERROR_SHARE * shape.slant_m
+    # Each of those acts on one axis only, and the uncertainty is that of either axis.
+    uncertainty_m = math.sqrt(fix.uncertainty_m**2 + (along_m**2 + across_m**2) / 2)
     return Place(
         abeam(fix, mount, side, shape.ground_m, altitude_m),
         (fix.x, fix.y),

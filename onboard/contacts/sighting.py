@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from drivers.records import Ping, Side
-from onboard.contacts.coverage import turn_rad, unix_time
 from onboard.contacts.locate import Look, orientation_deg, place_of
 from onboard.contacts.measure import Shape, measure
 from onboard.contacts.stitch import Piece, Stitcher
+from onboard.coverage.stretches import turn_rad, unix_time
 from onboard.detect.finding import Finding
+from onboard.swath.lines import Lines
 from onboard.swath.passage import Passages
 from onboard.swath.tile import Tile
 
@@ -34,9 +35,9 @@ class Sighter:
         self._stitcher, self._passages = Stitcher(), Passages()
 
     def sightings(
-        self, tile: Tile, findings: Iterable[Finding], clock: str, unix_offset_s: float
+        self, tile: Tile, findings: Iterable[Finding], lines: Lines, unix_offset_s: float
     ) -> Iterator[Sighting]:
-        """Those findings that are new objects, or better views. Looks that name one `clock` share it."""
+        """Those findings that are new objects, or better views."""
         self._passages.add(tile.passage)
         layout = tile.echoes.layout
         for finding in findings:
@@ -48,7 +49,7 @@ class Sighter:
                 finding, measure(finding, altitude_m, layout.is_ground_range, curvature)
             ):
                 piece, absorbed = stitched
-                look = self._look(layout, piece, altitude_m, clock, unix_offset_s)
+                look = self._look(layout, piece, altitude_m, lines, unix_offset_s)
                 yield Sighting(
                     look, [f"{self._prefix}{number}" for number in absorbed], piece.best_view, piece.shape
                 )
@@ -65,7 +66,7 @@ class Sighter:
         return curvature if abs(curvature) * slant_m > _NOTICEABLE_STRETCH else 0.0
 
     def _look(
-        self, layout: Ping, piece: Piece, altitude_m: float | None, clock: str, unix_offset_s: float
+        self, layout: Ping, piece: Piece, altitude_m: float | None, lines: Lines, unix_offset_s: float
     ) -> Look:
         shape, side = piece.shape, self._side
         passage = self._passages.at(shape.along_m)
@@ -74,7 +75,8 @@ class Sighter:
         fix = passage.navigator.fix(clock_s, passage.now_s)
         return Look(
             key=f"{self._prefix}{piece.number}",
-            track=clock,
+            track=lines.clock,
+            line=lines.at(clock_s),
             clock_s=clock_s,
             speed_m_s=passage.speed_m_s,
             score=piece.score,

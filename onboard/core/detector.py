@@ -7,11 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from drivers.records import Ping, Side
-from onboard.contacts.book import ContactBook
-from onboard.contacts.coverage import unix_time
-from onboard.contacts.locate import Look
+from onboard.contacts.book import ContactBook, Filing, Sighted
 from onboard.contacts.sighting import Sighting
 from onboard.core.spotter import Event, Spotter, TileWatcher, method_of
+from onboard.coverage.stretches import unix_time
 from onboard.detect.finding import Finding
 from onboard.detect.search import Method
 from onboard.schema.controls import Input, NameSource, SetClock, SetEffort
@@ -28,8 +27,7 @@ class Watchers:
 
     on_tile: TileWatcher | None = None
     on_sighting: Callable[[Sighting], object] | None = None
-    on_look: Callable[[Look, list[str]], object] | None = None  # and the keys of the looks that it absorbs
-    wants_footprints: bool = True
+    on_filing: Callable[[Filing], object] | None = None  # all that goes into the book
 
 
 def _chip_of(contact: Contact, finding: Finding) -> ContactChip:
@@ -65,13 +63,7 @@ class Detector:
         settings = settings or Settings()
         self.book = book or ContactBook()
         self._track, self._watchers = track, watchers or Watchers()
-        self._spotter = Spotter(
-            settings,
-            method or method_of(settings),
-            track,
-            self._watchers.on_tile,
-            self._watchers.wants_footprints,
-        )
+        self._spotter = Spotter(settings, method or method_of(settings), track, self._watchers.on_tile)
         self._spotter.feed(NameSource(source))
 
     def feed(self, record: Input, is_kept: bool = False) -> list[Message]:
@@ -102,23 +94,24 @@ class Detector:
         self.feed(control)
         return control
 
-    def _add(self, look: Look, absorbed: list[str]) -> list[Contact]:
-        if self._watchers.on_look:
-            self._watchers.on_look(look, absorbed)
-        return self.book.add(look, absorbed)
+    def _add(self, filing: Filing) -> list[Contact]:
+        if self._watchers.on_filing:
+            self._watchers.on_filing(filing)
+        return self.book.file(filing)
 
     def _file(self, events: Iterable[Event]) -> list[Message]:
         messages: list[Message] = []
         for event in events:
             if isinstance(event, Coverage):
                 messages.append(event)
-                continue
-            if self._watchers.on_sighting:
-                self._watchers.on_sighting(event)
-            contact, *others = self._add(event.look, event.absorbed)
-            messages += [contact, *others]
-            if self.book.entries[contact.id].best_key == event.look.key:
-                messages.append(_chip_of(contact, event.finding))
+            elif isinstance(event, Sighting):
+                if self._watchers.on_sighting:
+                    self._watchers.on_sighting(event)
+                messages += self._add(Sighted(event.look, tuple(event.absorbed)))
+                if (entry := self.book.entry_of(event.look.key)).best_key == event.look.key:
+                    messages.append(_chip_of(entry.contact, event.finding))
+            else:
+                messages += self._add(event)
         return messages
 
     def _date_early_looks(self, unix_offset_s: float) -> list[Message]:
@@ -127,5 +120,5 @@ class Detector:
             contact
             for look in self.book.looks_of(self._track)
             if look.time is None and (time := unix_time(look.clock_s, unix_offset_s))
-            for contact in self._add(replace(look, time=time), [])
+            for contact in self._add(Sighted(replace(look, time=time)))
         ]

@@ -8,21 +8,37 @@ from pathlib import Path
 
 from drivers.records import CLOCK_RESET_S, SIDES, InputError, Ping, PingBlock, Pose, PoseBlock, Side
 from onboard.compiled.memory import keep_freed_memory
-from onboard.contacts.coverage import hole_coverage, tile_coverage
 from onboard.contacts.sighting import Sighter, Sighting
+from onboard.coverage.conditions import Gauge
+from onboard.coverage.map import Stretch
+from onboard.coverage.stretches import HOLE_PIECE_S, Swath, geometry_of, hole_coverage, tile_coverage
 from onboard.detect.effort import FULL_EFFORT, LADDER, Effort
 from onboard.detect.pipeline import Pipeline
+from onboard.detect.scorer import logit_of
 from onboard.detect.search import Method
 from onboard.detect.weights import load_weights, shipped_weights
-from onboard.schema.controls import Control, Flush, Input, NameSource, SetClock, SetEffort
+from onboard.geo.tie import Tie
+from onboard.schema.controls import (
+    Control,
+    Flush,
+    GiveVerdict,
+    Input,
+    NameSource,
+    NoteOrders,
+    SetClock,
+    SetEffort,
+    SetThreshold,
+)
 from onboard.schema.messages import Coverage
 from onboard.schema.settings import Settings
-from onboard.swath.navigation import Navigator
+from onboard.swath.lines import Lines
+from onboard.swath.navigation import STOPPED_M_S, Navigator
 from onboard.swath.stream import Hole, SideStream
 from onboard.swath.tile import Tile
 
 _PINGS = (Ping, PingBlock)
-Event = Sighting | Coverage
+_SILENCE_S = 2.0  # pings may be this late
+Event = Sighting | Coverage | Stretch | Tie | GiveVerdict | Flush
 TileWatcher = Callable[[Side, Tile], None]
 
 
@@ -39,10 +55,13 @@ class _Lane:
     stream: SideStream
     pipeline: Pipeline
     sighter: Sighter
+    gauge: Gauge
     changes: deque[SetEffort]  # that are not yet due
     source: str = ""
     effort: int = FULL_EFFORT
     searched_to: int = -1  # the index of the last ping that was searched
+    swath: Swath | None = None  # of the latest tile
+    is_silent: bool = False
 
     def __post_init__(self) -> None:
         self.stream.coarseness = lambda: self.next_effort().coarseness
@@ -62,20 +81,26 @@ class Spotter:
         method: Method,
         track: str,
         on_tile: TileWatcher | None,
-        wants_footprints: bool,
     ) -> None:
         keep_freed_memory()
         self._settings, self._track = settings, track
-        self._on_tile, self._wants_footprints = on_tile, wants_footprints
+        self._on_tile, self._chances = on_tile, method.weights.chances
         self.navigator = Navigator(settings.navigation)
         self._lanes = {
             side: _Lane(
-                side, SideStream(settings, self.navigator), Pipeline(method), Sighter(track, side), deque()
+                side,
+                SideStream(settings, self.navigator),
+                Pipeline(method),
+                Sighter(track, side),
+                Gauge(settings.coverage, method.has_network),
+                deque(),
             )
             for side in SIDES
         }
         self._unix_offset_s = 0.0
         self._resets = 0
+        self._lines = Lines(f"{track}/0")
+        self._first_tie: Tie | None = None
         self._pose_times_s: dict[object, float] = {}
 
     def feed(self, record: Input) -> list[Event]:
@@ -84,7 +109,8 @@ class Spotter:
             ping = record if isinstance(record, Ping) else record.first
             if fault := ping.fault():
                 raise InputError(fault)
-            stream = self._lanes[ping.side].stream
+            lane = self._lanes[ping.side]
+            stream, lane.is_silent = lane.stream, False
             if record is ping and stream.hold(ping):
                 return []
             return list(self._search(ping.side, stream.add(record)))
@@ -97,6 +123,8 @@ class Spotter:
             )
             events = self._notice_reset(kind, record.time_s, record.time_s)
             self.navigator.add(record)
+            if any(lane.is_silent for lane in self._lanes.values()):
+                events += self._silences(record.time_s - _SILENCE_S, HOLE_PIECE_S)
         elif isinstance(record, PoseBlock):
             times_s = record.columns["time_s"]
             events = self._notice_reset(tuple(record.columns), float(times_s[0]), float(times_s[-1]))
@@ -107,8 +135,22 @@ class Spotter:
 
     def flush(self, side: Side | None = None) -> list[Event]:
         """Search the pings that are still waiting, on one side or both."""
-        sides = [side] if side else SIDES
-        return [event for name in sides for event in self._search(name, self._lanes[name].stream.flush())]
+        if side:
+            self._lanes[side].is_silent = True
+            return list(self._search(side, self._lanes[side].stream.flush()))
+        events = [event for name in SIDES for event in self.flush(name)]
+        if self._pose_times_s:
+            events += self._silences(max(self._pose_times_s.values()), _SILENCE_S)
+        return [*events, Flush()]
+
+    def _silences(self, time_s: float, shortest_s: float) -> list[Event]:
+        """The track that the vehicle has flown since a side fell silent."""
+        return [
+            event
+            for side, lane in self._lanes.items()
+            if lane.is_silent and (self.navigator.speed_m_s(time_s) or 0.0) >= STOPPED_M_S
+            for event in self._search(side, lane.stream.skip_to(time_s, shortest_s))
+        ]
 
     def searched_to(self) -> dict[Side, int]:
         """The index of each side's last ping that was searched."""
@@ -126,6 +168,13 @@ class Spotter:
                     lane.changes.append(control)
             case SetClock(unix_offset_s):
                 self._unix_offset_s = unix_offset_s
+            case SetThreshold(min_score):
+                for lane in self._lanes.values():
+                    lane.pipeline.min_score = min_score
+            case GiveVerdict():
+                return [control]
+            case NoteOrders():
+                pass
             case NameSource(name, side, first_index):
                 for lane in [self._lanes[side]] if side else self._lanes.values():
                     if lane.stream.name_source(name, first_index):
@@ -143,6 +192,7 @@ class Spotter:
             events = self.flush()
             self._pose_times_s.clear()
             self._resets += 1
+            self._lines = Lines(f"{self._track}/{self._resets}")
             self.navigator = Navigator(self._settings.navigation)
             for lane in self._lanes.values():
                 lane.stream.navigator = self.navigator
@@ -150,16 +200,35 @@ class Spotter:
         return events
 
     def _search(self, side: Side, stretches: Iterable[Tile | Hole]) -> Iterator[Event]:
-        lane, offset_s = self._lanes[side], self._unix_offset_s
+        lane = self._lanes[side]
         for tile in stretches:
-            if isinstance(tile, Hole):
-                yield hole_coverage(tile, side, lane.source, offset_s)
+            if isinstance(tile, Tile):
+                yield from self._search_tile(lane, tile)
                 continue
-            findings = lane.pipeline.findings(tile, lane.next_effort())
-            yield from lane.sighter.sightings(tile, findings, f"{self._track}/{self._resets}", offset_s)
-            coverage = tile_coverage(tile, side, offset_s, self._wants_footprints)
-            coverage.clutter, coverage.effort = lane.pipeline.roughness, lane.effort
-            lane.searched_to = max(lane.searched_to, coverage.last_ping or 0)
-            if self._on_tile:
-                self._on_tile(side, tile)
-            yield coverage
+            for coverage in hole_coverage(
+                tile, side, lane.source, lane.swath, self.navigator, self._unix_offset_s
+            ):
+                yield from (Stretch.of(coverage), coverage)
+
+    def _search_tile(self, lane: _Lane, tile: Tile) -> Iterator[Event]:
+        effort, passage, geometry = lane.next_effort(), tile.passage, geometry_of(tile, lane.side)
+        findings, searched = lane.pipeline.findings(tile, effort)
+        conditions = lane.gauge.conditions(tile, searched, effort, geometry)
+        chances = self._chances.chances(conditions.features, logit_of(lane.pipeline.min_score)).tolist()
+        coverage = tile_coverage(
+            tile, lane.side, searched, geometry, conditions, chances, self._unix_offset_s
+        )
+        coverage.effort, lane.searched_to = lane.effort, max(lane.searched_to, coverage.last_ping or 0)
+        lane.swath = Swath(tile.echoes.layout.mount, lane.side, geometry.drop_m, geometry.far_m)
+        start_s = passage.trail.time_at(tile.core_m[0])
+        middle_s = start_s + coverage.duration_s / 2
+        self._lines.advance(self.navigator, start_s, passage.now_s)
+        if tie := passage.navigator.tie(middle_s, passage.now_s):
+            self._first_tie = self._first_tie or tie
+            yield tie.aligned(self._first_tie)
+        # The map needs a stretch before its looks are matched. A subscriber hears of it after them.
+        yield Stretch.of(coverage, self._lines.at(middle_s), middle_s)
+        yield from lane.sighter.sightings(tile, findings, self._lines, self._unix_offset_s)
+        if self._on_tile:
+            self._on_tile(lane.side, tile)
+        yield coverage

@@ -5,6 +5,7 @@ import numpy as np
 from drivers.records import Ping, PingBlock, Pose
 from onboard.compiled.jit import cache_directory, seal_cache, was_damaged
 from onboard.core.detector import Detector
+from onboard.coverage.sweeping import Sweeper
 from onboard.schema.controls import SetEffort
 from onboard.schema.settings import DetectSettings, Settings
 
@@ -29,10 +30,15 @@ def warm_up() -> None:
         Ping("port", 0.0, samples[0], 24.0, spacing_m=0.12), np.arange(len(samples)) / 10, samples
     )
     was_cold, detector = is_cold(), Detector(Settings(detect=DetectSettings(min_score=0.0)))
-    detector.feed(Pose(0.0, easting_m=0.0, northing_m=0.0))
+    for time_s in range(0, 28, 2):
+        detector.feed(Pose(time_s, easting_m=0.0, northing_m=1.2 * time_s))
     detector.feed(block)
     detector.feed(SetEffort(0))
     detector.flush()
+    detector.book.coverage.probabilities(np.zeros((1, 1)), np.zeros((1, 1)), False)
+    if was_cold:
+        # Most missions never ask for legs, so these are compiled but not always loaded.
+        Sweeper(np.ones((2, 2, 5)), np.ones(2), 1.0, 1.0).plan(0.0)
     if was_cold and (directory := cache_directory(__name__)):
         seal_cache()
         (directory / _MARK).touch()

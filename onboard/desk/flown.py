@@ -22,7 +22,7 @@ def _stored(folder: Path) -> Iterator[Filed]:
         for path in folder.glob(f"{store.FILE_NAME}*"):
             shutil.copyfile(path, Path(name) / path.name)
         yield from store.read_database(Path(name) / store.FILE_NAME).contacts.values()
-    yield from journal.read(folder)
+    yield from journal.read(folder / journal.FILE_NAME, Filed)
 
 
 def _track_of(look: Look) -> str:

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
 from drivers.records import SIDES
+from onboard.bus.advisor import Advisor
 from onboard.bus.publisher import Fields, Handlers, Publisher
-from onboard.contacts.book import ContactBook
-from onboard.contacts.locate import Look
+from onboard.contacts.book import ContactBook, Filing
 from onboard.core.detector import Watchers
 from onboard.desk.flown import Flown
 from onboard.desk.track_run import Job, LogResult, TrackRun
@@ -20,20 +20,14 @@ from onboard.desk.tracks import Track
 from onboard.desk.workers import worker_pool
 from onboard.detect.effort import FULL_EFFORT
 from onboard.schema.messages import Contact, Coverage, Message
-from onboard.schema.status import Snapshot, Status
+from onboard.schema.requests import Area, Snapshot
+from onboard.schema.status import Status
 from onboard.vehicle.journal import Filed
 
 if TYPE_CHECKING:
     from onboard.desk.report.artist import Artwork
 
 Progress = Callable[[int], object]  # told how many more bytes have been read
-
-
-class Filing(NamedTuple):
-    """A look, and the keys of those that it absorbs."""
-
-    look: Look
-    absorbed: list[str]
 
 
 @dataclass
@@ -45,6 +39,7 @@ class TrackResult:
     coverage: list[Coverage] = field(default_factory=list)
     artwork: "Artwork | None" = None
     is_as_flown: bool = False
+    area: Area | None = None
 
 
 @dataclass
@@ -54,6 +49,7 @@ class Survey:
     book: ContactBook
     contacts: list[Contact]
     tracks: list[TrackResult]
+    area: Area | None = None  # that the vehicle was last given
     unrecorded: int = 0  # contacts that come from the vehicle's store, since their pings were not recorded
 
 
@@ -73,8 +69,7 @@ def _run_track(
     watchers = Watchers(
         artist.draw_tile if artist else None,
         artist.draw_sighting if artist else None,
-        lambda look, absorbed: filings.append(Filing(look, absorbed)),
-        wants_footprints=bool(artist or broadcast),
+        filings.append,
     )
     run = TrackRun(track, number, job, watchers, broadcast.book if broadcast else None)
     result = TrackResult(run.results, filings)
@@ -87,6 +82,7 @@ def _run_track(
             progress(run.bytes_read - told)
             told = run.bytes_read
     result.artwork, result.is_as_flown = artist.finish() if artist else None, run.is_as_flown
+    result.area = run.area
     return result
 
 
@@ -109,11 +105,16 @@ class Broadcast:
     """Publishes a replay as the vehicle would."""
 
     def __init__(self, publisher: Publisher, job: Job) -> None:
-        self.book = ContactBook()
-        self.handlers: Handlers = {Snapshot: self._snapshot}
+        self.advisor = Advisor(ContactBook())
+        self.handlers: Handlers = {Snapshot: self._snapshot, **self.advisor.handlers}
         self._publisher, self._projection = publisher, job.projection()
         self._status = Status(state="replaying", time=0.0, contacts=0, effort=FULL_EFFORT)
         self._status_s = -math.inf
+
+    @property
+    def book(self) -> ContactBook:
+        """Of what has been published."""
+        return self.advisor.book
 
     def wait(self, duration_s: float) -> None:
         """Answer requests meanwhile."""
@@ -173,7 +174,7 @@ def replay(
     results: Iterable[TrackResult]
     flown = Flown(tracks)
     if broadcast:
-        broadcast.book = ContactBook(flown.next_id, flown.ids_for)
+        broadcast.advisor.book = ContactBook(flown.next_id, flown.ids_for)
     if workers > 1 and len(tracks) > 1 and not broadcast and not job.speed:
         results = _in_parallel(tracks, job, min(workers, len(tracks)), progress)
     else:
@@ -181,9 +182,10 @@ def replay(
     survey = Survey(ContactBook(flown.next_id, flown.ids_for), [], [])
     for result in results:
         for filing in result.filings:
-            survey.book.add(*filing)
+            survey.book.file(filing)
         result.filings.clear()
         survey.tracks.append(result)
+        survey.area = result.area or survey.area
     for filed in list(_unrecorded(flown, survey)):
         survey.book.restore(filed.contact, filed.looks)
         survey.unrecorded += 1

@@ -17,8 +17,9 @@ from onboard.core.budget import Governor
 from onboard.core.detector import Detector, Watchers
 from onboard.core.spotter import method_of
 from onboard.desk.tracks import Log, Track, records_of
-from onboard.schema.controls import Input, NameSource, SetEffort
+from onboard.schema.controls import Input, NameSource, NoteOrders, SetEffort, SetThreshold
 from onboard.schema.messages import Coverage, Message
+from onboard.schema.requests import Area
 from onboard.schema.settings import Settings
 from onboard.vehicle import recording
 
@@ -79,6 +80,7 @@ class TrackRun:
         self.results = [LogResult(log.name) for log in track.logs]
         self.governor = Governor(job.budget_share) if job.budget_share else None
         self.is_as_flown = False
+        self.area: Area | None = None
         self._track, self._number, self._job, self._watchers, self._book = track, number, job, watchers, book
 
     @property
@@ -116,7 +118,7 @@ class TrackRun:
                 )
             later = self._track.logs[self._track.logs.index(log) :]
             changes = [change for one in later for change in recording.effort_changes(one.path)]
-            state = [SetEffort(one.level) if isinstance(one, SetEffort) else one for one in header.state]
+            state = [SetEffort(one.level) for one in header.state if isinstance(one, SetEffort)]
             for control in (*state, *([] if self.governor else changes)):
                 detector.feed(control)
         return detector
@@ -153,6 +155,10 @@ class TrackRun:
         for record in records:
             if isinstance(record, SetEffort) and (record.after or governor):
                 continue  # it was fed at the start, or this replay has a budget of its own
+            if isinstance(record, SetThreshold) and (job.is_configured or job.min_score is not None):
+                continue  # the threshold that was asked for here wins
+            if isinstance(record, NoteOrders):
+                self.area = record.orders.area
             if governor:
                 level = governor.level
                 yield from governor.timed(detector.feed, record, True)

@@ -36,21 +36,18 @@ class Pipeline:
         self._search = Search(method)
         self._coarse: CoarseLevel | None = None
         self._followed: list[_Followed] = []
-        self.roughness = 0.0  # of the latest tile's seabed: its sigma, in log amplitude
+        self.min_score = method.min_score
 
-    def findings(self, tile: Tile, effort: Effort) -> list[Finding]:
-        """Large objects first, and then small ones in falling score."""
-        method = self._method
+    def findings(self, tile: Tile, effort: Effort) -> tuple[list[Finding], Searched]:
+        """Large objects first, and then small ones in falling score; and what the search for those saw."""
         findings = self._large_findings(tile, effort)
         searched = self._search.run(tile, effort)
-        sigmas = searched.maps.sigmas[len(searched.maps.sigmas) // 2].tolist()
-        self.roughness = sum(sigmas) / len(sigmas) / tile.curve.exponent
         scores = [score_of(logit) for logit in searched.logits.tolist()]
         for rank, index in enumerate(sorted(range(len(scores)), key=scores.__getitem__, reverse=True)):
-            if scores[index] < method.min_score:
+            if scores[index] < self.min_score:
                 break
             findings.append(self._outline(tile, searched, index, scores[index], effort, rank < effort.chips))
-        return findings
+        return findings, searched
 
     def _large_findings(self, tile: Tile, effort: Effort) -> list[Finding]:
         if self._coarse is None or tile.number == 0 or self._coarse.cell_m != FACTOR * tile.cell_m:
@@ -64,7 +61,7 @@ class Pipeline:
             for one in earlier:
                 row = round((one.along_m - coarse.start_m) / coarse.cell_m)
                 score = max(score, one.score) if row >= 0 and region.mask[row, one.column] else score
-            if score >= self._method.min_score:
+            if score >= self.min_score:
                 last = region.bottom - 1
                 self._followed.append(
                     _Followed(coarse.start_m + last * coarse.cell_m, int(region.mask[last].argmax()), score)

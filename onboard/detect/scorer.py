@@ -33,6 +33,11 @@ def score_of(logit: float) -> float:
     return 0.5 + 0.5 * math.tanh(logit / _LOGIT_SCALE / 2)
 
 
+def logit_of(score: float) -> float:
+    """The inverse of `score_of`, held finite."""
+    return 2 * _LOGIT_SCALE * math.atanh(min(max(2 * score - 1, -0.9999), 0.9999))
+
+
 @kernel
 def weigh(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Logit = bias + weights . features, with the row of weights for each record's depth."""

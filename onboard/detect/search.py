@@ -51,6 +51,7 @@ class Searched:
     candidates: np.ndarray
     logits: np.ndarray
     heat: np.ndarray  # the proposer's logits; empty if it was not run
+    room: int  # for candidates
 
 
 class Search:
@@ -79,7 +80,7 @@ class Search:
         if method.without != "diffusion":
             self._judge_patches(tile, maps, places, candidates)
         if features is None:
-            return Searched(maps, candidates, scorer.logits(candidates), heat)
+            return Searched(maps, candidates, scorer.logits(candidates), heat, sum(most))
 
         at_peaks = peak_proposals(heat, places, features, candidates)
         if method.without != "diffusion":
@@ -93,7 +94,7 @@ class Search:
                 candidates["verdict"][index] = method.weights.verifier.run(view)[0].max()
                 candidates["depth"][index] = VERIFIED
             logits = scorer.logits(candidates)
-        return Searched(maps, candidates, logits, heat)
+        return Searched(maps, candidates, logits, heat, sum(most))
 
     def _seabed_cells(self, tile: Tile, maps: Maps, count: int) -> np.ndarray:
         return seabed_cells(maps.pooled, maps.smoothed, count, tile.number, self._method.without != "shadow")

@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from drivers.records import InputError
+from onboard.detect.chances import ChanceModel, ChanceTerms
 from onboard.detect.network import Layer, Network
 from onboard.detect.scorer import Floors, Scorer, Terms
 
@@ -38,16 +39,18 @@ class _Description(Struct, forbid_unknown_fields=True):
     view: View
     scorer: dict[str, Terms]
     floors: Floors
+    chances: ChanceTerms | None = None
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Two small networks, and the scorer that weighs them with the stages' evidence."""
+    """Two small networks, the scorer that weighs them with the stages' evidence, and how often it finds."""
 
     proposer: Network
     verifier: Network
     view: View
     scorer: Scorer
+    chances: ChanceModel
     digest: str = ""  # of the file
 
     def __post_init__(self) -> None:
@@ -71,6 +74,7 @@ def save_weights(path: Path, weights: Weights) -> None:
         weights.view,
         weights.scorer.terms,
         weights.scorer.floors,
+        weights.chances.terms,
     )
     arrays = {
         f"{name}{number}": matrix.astype(np.float32)
@@ -84,7 +88,7 @@ def save_weights(path: Path, weights: Weights) -> None:
 
 
 def _version_1(stored: np.lib.npyio.NpzFile) -> Weights:
-    """It holds only a verifier, of fixed layers. The proposer and the scorer are the shipped ones."""
+    """It holds only a verifier, of fixed layers. All else is as shipped."""
     sizes = ((4, 2, 16), (3, 2, 32), (3, 2, 32), (3, 1, 32), (3, 2, 48))
     layers = {
         f"convolution{number}": Layer(size, size, outputs, stride, padding=1)
@@ -100,7 +104,9 @@ def _version_2(stored: np.lib.npyio.NpzFile) -> Weights:
         Network(layers, [stored[f"{name}{number}"] for number in range(len(layers))])
         for name, layers in (("proposer", described.proposer), ("verifier", described.verifier))
     )
-    return Weights(proposer, verifier, described.view, Scorer(described.scorer, described.floors))
+    scorer = Scorer(described.scorer, described.floors)
+    chances = ChanceModel(described.chances) if described.chances else shipped_weights().chances
+    return Weights(proposer, verifier, described.view, scorer, chances)
 
 
 def load_weights(path: Path) -> Weights:

@@ -13,7 +13,14 @@ from msgspec import Meta, field, inspect
 
 from drivers.makes import DRIVERS
 from drivers.records import InputError
-from onboard.schema.settings import DetectSettings, NavigationSettings, Section, Settings, SwathSettings
+from onboard.schema.settings import (
+    CoverageSettings,
+    DetectSettings,
+    NavigationSettings,
+    Section,
+    Settings,
+    SwathSettings,
+)
 from onboard.schema.topics import DEFAULT_ENDPOINT
 
 if TYPE_CHECKING:
@@ -164,6 +171,7 @@ class Config(Section, frozen=True):
     navigation: NavigationConfig = field(default_factory=NavigationConfig)
     swath: SwathSettings = field(default_factory=SwathSettings)
     detect: DetectSettings = field(default_factory=DetectSettings)
+    coverage: CoverageSettings = field(default_factory=CoverageSettings)
     budget: BudgetConfig = field(default_factory=BudgetConfig)
     publish: PublishConfig = field(default_factory=PublishConfig)
     storage: StorageConfig = field(default_factory=StorageConfig)
@@ -171,7 +179,12 @@ class Config(Section, frozen=True):
     def settings(self) -> Settings:
         """The part that the core needs."""
         navigation = {name: getattr(self.navigation, name) for name in NavigationSettings.__struct_fields__}
-        return Settings(swath=self.swath, navigation=NavigationSettings(**navigation), detect=self.detect)
+        return Settings(
+            swath=self.swath,
+            navigation=NavigationSettings(**navigation),
+            detect=self.detect,
+            coverage=self.coverage,
+        )
 
 
 def _bare(kind: inspect.Type) -> inspect.Type:

@@ -3,6 +3,8 @@
 from msgspec import Struct
 
 from drivers.records import Record, Side
+from onboard.schema.messages import Verdict
+from onboard.schema.requests import Orders
 
 
 class Flush(Struct, tag=True):
@@ -33,5 +35,24 @@ class NameSource(Struct, tag=True):
     first_index: int = 0
 
 
-Control = Flush | SetEffort | SetClock | NameSource
+class SetThreshold(Struct, tag=True):
+    """The lowest score that is reported, from the next tile on."""
+
+    min_score: float
+
+
+class GiveVerdict(Struct, tag=True):
+    """What an operator, or the autonomy stack, makes of a contact."""
+
+    id: int
+    verdict: Verdict
+
+
+class NoteOrders(Struct, tag=True):
+    """The rest of what has been asked for. The core has no need of it, and a replay reports on it."""
+
+    orders: Orders
+
+
+Control = Flush | SetEffort | SetClock | NameSource | SetThreshold | GiveVerdict | NoteOrders
 Input = Record | Control

@@ -7,6 +7,7 @@ from msgspec import Struct
 from drivers.records import Side
 
 Evidence = Literal["highlight", "shadow", "both"]
+Verdict = Literal["accepted", "rejected"]
 CoverageState = Literal["searched", "turning", "no_bottom", "stopped", "gap", "overload"]
 
 
@@ -40,6 +41,8 @@ class Contact(Struct, kw_only=True):
     looks: int
     is_height_lower_bound: bool = False  # its shadow runs off the swath
     is_size_distorted: bool = False  # it was seen in a turn
+    misses: int = 0  # passes that should have seen it, and did not
+    verdict: Verdict | None = None
 
 
 class ContactChip(Struct, kw_only=True):
@@ -52,6 +55,14 @@ class ContactChip(Struct, kw_only=True):
     cell_m: float
     pixels: bytes  # one byte a cell; 100 is the local seabed
     classes: bytes  # one byte a cell: 0 shadow, 1 seabed, 2 highlight
+
+
+class Band(Struct):
+    """The chance that the reference object, lying between these ground ranges, was reported."""
+
+    near_m: float
+    far_m: float
+    probability: float
 
 
 class Coverage(Struct, kw_only=True):
@@ -76,6 +87,8 @@ class Coverage(Struct, kw_only=True):
     quality: float = 0.0
     effort: int | None = None
     is_speed_nominal: bool = False
+    along_m: float | None = None  # where it starts, along its side's track
+    bands: list[Band] = []
 
 
 Message = Contact | ContactChip | Coverage

@@ -53,9 +53,17 @@ class DetectSettings(Section, frozen=True):
     ] = None
 
 
+class CoverageSettings(Section, frozen=True):
+    """The reference object, whose chance of being reported is the coverage."""
+
+    size_m: Annotated[float, Meta(ge=0.4, le=3, description="How far across the reference object is.")] = 1.0
+    height_m: Annotated[float, Meta(ge=0.1, le=1.2, description="How high it is.")] = 0.4
+
+
 class Settings(Section, frozen=True):
     """All that decides the core's output."""
 
     swath: SwathSettings = field(default_factory=SwathSettings)
     navigation: NavigationSettings = field(default_factory=NavigationSettings)
     detect: DetectSettings = field(default_factory=DetectSettings)
+    coverage: CoverageSettings = field(default_factory=CoverageSettings)

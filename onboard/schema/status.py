@@ -1,4 +1,4 @@
-"""The `status` message, and the requests. Field names are the keys on the wire."""
+"""The `status` message. Field names are the keys on the wire."""
 
 from typing import Literal
 
@@ -66,23 +66,3 @@ class VehicleStatus(Status, kw_only=True):
     navigation_age_s: float | None
     navigation: NavigationStatus
     disk: DiskStatus
-
-
-class Request(Struct, tag_field="request", forbid_unknown_fields=True):
-    """A request's arguments are its fields."""
-
-
-class Snapshot(Request, tag="snapshot"):
-    """The latest revision of every contact."""
-
-
-class Start(Request, tag="start"):
-    """Start the sonar."""
-
-
-class Stop(Request, tag="stop"):
-    """Stop the sonar."""
-
-
-class NewMission(Request, tag="new_mission"):
-    """End the mission, and begin an empty list."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drivers.records import Pose, PoseBlock
+from onboard.geo.tie import Tie
 from onboard.schema.settings import NavigationSettings
 from onboard.schema.status import NavigationStatus
 from onboard.swath.positions import FASTEST_M_S, SHORTEST_WINDOW_S, Positions, Velocity
@@ -160,6 +161,13 @@ class Navigator:
             if frame.series.times_s and (fix := self._fix_from(frame, time_s, now_s)):
                 return fix
         return None
+
+    def tie(self, time_s: float, now_s: float) -> Tie | None:
+        """The vehicle's place in both frames, if both are known."""
+        if not all(frame.series.times_s for frame in self._frames):
+            return None
+        degrees, metres = (self._fix_from(frame, time_s, now_s) for frame in self._frames)
+        return Tie((metres.x, metres.y), (degrees.x, degrees.y)) if degrees and metres else None
 
     def _fix_from(self, frame: Positions, time_s: float, now_s: float) -> Fix | None:
         times_s, stale_s = frame.series.times_s, self._settings.stale_s

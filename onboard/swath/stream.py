@@ -29,6 +29,9 @@ _LONGEST_INTERVAL_S = 5.0
 _RANGE_TOLERANCE = 0.05
 _SAMPLES_TOLERANCE = 0.25
 _LONGEST_SKIP_M = 1000.0
+_LONGEST_SILENCE_S = 86_400.0  # after longer, the two times are on different clocks
+# A range that flips to and fro is searched out to the shorter one, if that is at least half the longer.
+_FLIP_PINGS, _FLIP_RATIO = 32, 2.0
 
 
 @dataclass(slots=True)
@@ -39,6 +42,7 @@ class Hole:
     start_s: float
     stop_s: float
     length_m: float = 0.0
+    along_m: float = 0.0
 
 
 class SideStream:
@@ -62,6 +66,7 @@ class SideStream:
         self._latest_s = -math.inf
         self._interval_s = self._run_start_m = 0.0
         self._is_overloaded = False
+        self._cropped_pings = 0  # in a row
         self._marks: deque[tuple[int, float]] = deque(maxlen=_INTERVAL_STRETCHES)
 
     def name_source(self, name: str, first_index: int = 0) -> bool:
@@ -103,15 +108,36 @@ class SideStream:
         yield from self._add_loose()
         yield from self._end_run()
 
+    def skip_to(self, time_s: float, shortest_s: float) -> Iterator[Tile | Hole]:
+        """After a flush: no ping has come up to this time. Nothing is said of a silence that is too short."""
+        is_silent = self._layout is None and not self._loose
+        if is_silent and shortest_s <= (gap_s := time_s - self._latest_s) < _LONGEST_SILENCE_S:
+            yield from self._skip(gap_s)
+            self._latest_s = time_s
+
     def _add_loose(self) -> Iterator[Tile | Hole]:
         if self._loose:
             block, self._loose = PingBlock.of(self._loose), []
             yield from self._add_block(block)
 
     def _add_block(self, block: PingBlock) -> Iterator[Tile | Hole]:
-        if self._layout and not _is_alike(self._layout, block.first):
+        layout, ping = self._layout, block.first
+        if layout and not _is_alike(layout, ping):
+            is_longer = 1 + _RANGE_TOLERANCE < ping.range_m / layout.range_m <= _FLIP_RATIO
+            cropped = min(_FLIP_PINGS - self._cropped_pings, len(block)) * (
+                is_longer and ping.law == layout.law
+            )
+            if cropped:
+                self._cropped_pings += cropped
+                yield from self._join(block[:cropped])
+            if not len(block := block[cropped:]):
+                return
             yield from self._end_run()
             self._leveller = Leveller()
+        self._cropped_pings = 0
+        yield from self._join(block)
+
+    def _join(self, block: PingBlock) -> Iterator[Tile | Hole]:
         times_s = block.times_s
         steps_s = times_s - np.concatenate(([self._latest_s], times_s[:-1]))
         suspects = deque(np.flatnonzero((steps_s > _SHORTEST_GAP_S) | (steps_s < -CLOCK_RESET_S)).tolist())
@@ -137,7 +163,7 @@ class SideStream:
 
     def _skip(self, gap_s: float) -> Iterator[Tile | Hole]:
         yield from self._end_run()
-        is_gap = 0 < gap_s < math.inf
+        is_gap, along_m = 0 < gap_s < math.inf, self.trail.end_m
         self.trail.extend(
             np.empty(0), min(gap_s * self.speed_m_s, _LONGEST_SKIP_M) if is_gap else _LONGEST_SKIP_M
         )
@@ -147,6 +173,7 @@ class SideStream:
                 self._latest_s,
                 self._latest_s + gap_s,
                 gap_s * self.speed_m_s,
+                along_m,
             )
         self._is_overloaded = False
 
@@ -176,13 +203,12 @@ class SideStream:
                 for part in block:
                     tiler.append(part, spacing_m)
             else:
-                yield Hole("stopped", float(times_s[0]), self.now_s)
+                yield Hole("stopped", float(times_s[0]), self.now_s, 0.0, self.trail.end_m)
         yield from tiler.tiles(self._passage_from, is_ending)
         if is_ending and tiler.is_empty and self.trail.end_m > self._run_start_m:
             # Too short to search.
-            yield Hole(
-                "gap", self.trail.time_at(self._run_start_m), self.now_s, self.trail.end_m - self._run_start_m
-            )
+            start_m = self._run_start_m
+            yield Hole("gap", self.trail.time_at(start_m), self.now_s, self.trail.end_m - start_m, start_m)
         wanted = _STRETCH_S / self._interval_s if self._interval_s else _FIRST_STRETCH_PINGS
         if spacing_m:
             # Stretches divide the way to the next tile evenly, so the last ends just as it is due.

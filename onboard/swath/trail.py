@@ -68,6 +68,11 @@ class Trail:
         """When the vehicle was this far along."""
         return self._times_s[self._ping_at(along_m) - self._first_timed]
 
+    def times_between(self, start_m: float, stop_m: float) -> np.ndarray:
+        """Of the pings there."""
+        first, last = (self._ping_at(along_m) - self._first_timed for along_m in (start_m, stop_m))
+        return np.array(self._times_s[first : last + 1])
+
     def origin_at(self, along_m: float) -> tuple[str, int]:
         """The source, and the ping's index in it."""
         ping = self._ping_at(along_m)

@@ -55,7 +55,7 @@ class Health:
                 recording=recorder.is_recording,
                 recording_error=recorder.error,
                 unrecorded_pings=recorder.unrecorded,
-                store_error=mission.store.error,
+                store_error=mission.store.error or mission.keeper.error,
                 unstored_contacts=unstored,
             ),
         )

@@ -1,17 +1,19 @@
-"""A second copy of the contact store: every revision, one to a line, each with its checksum."""
+"""Journals: one record to a line, each with its checksum. One copies the contact store; one holds coverage."""
 
 import contextlib
 import os
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from onboard.contacts.locate import Look
 from onboard.schema.messages import Contact
 
-FILE_NAME = "contacts.journal"
+FILE_NAME, COVERAGE_NAME = "contacts.journal", "coverage.journal"
+Record = TypeVar("Record")
 
 
 class Filed(msgspec.Struct, tag=True):
@@ -21,20 +23,20 @@ class Filed(msgspec.Struct, tag=True):
     looks: list[Look]
 
 
-def append(folder: Path, revisions: Iterable[Filed]) -> None:
+def append(path: Path, records: Iterable[msgspec.Struct]) -> None:
     """Returns once they are on the disk. Each line starts afresh, in case the last was torn."""
-    lines = (b"\n%08x %s" % (zlib.crc32(text), text) for text in map(msgspec.json.encode, revisions))
-    with (folder / FILE_NAME).open("ab") as file:
+    lines = (b"\n%08x %s" % (zlib.crc32(text), text) for text in map(msgspec.json.encode, records))
+    with path.open("ab") as file:
         file.write(b"".join(lines))
         file.flush()
         os.fdatasync(file.fileno())
 
 
-def read(folder: Path) -> Iterator[Filed]:
+def read(path: Path, kind: type[Record]) -> Iterator[Record]:
     """Every line that is whole."""
-    with contextlib.suppress(OSError), (folder / FILE_NAME).open("rb") as file:
+    with contextlib.suppress(OSError), path.open("rb") as file:
         for line in file:
             checksum, _, text = line.strip(b"\0\r\n").partition(b" ")
             if checksum == b"%08x" % zlib.crc32(text):
                 with contextlib.suppress(msgspec.DecodeError):
-                    yield msgspec.json.decode(text, type=Filed)
+                    yield msgspec.json.decode(text, type=kind)

@@ -3,12 +3,16 @@
 import time
 from pathlib import Path
 
+import msgspec
+
 from drivers.records import EARLIEST_UNIX_S, SIDES
 from onboard.contacts.book import ContactBook
-from onboard.contacts.coverage import unix_time
+from onboard.coverage.map import Stretch
+from onboard.coverage.stretches import unix_time
 from onboard.schema.messages import Contact, Coverage
-from onboard.vehicle import store
+from onboard.vehicle import journal, store
 from onboard.vehicle.journal import Filed
+from onboard.vehicle.keeper import Keeper
 from onboard.vehicle.ledger import Ledger, Moment, Reach, write_ledger
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
@@ -27,13 +31,20 @@ def seconds_between(earlier: Moment, later: Moment) -> float | None:
 
 
 class Mission:
-    """Its list, its store and its ledger, kept in step."""
+    """Its list, its map, its store and its ledger, kept in step."""
 
     def __init__(self, folder: Path, stored: store.Stored, ledger: Ledger) -> None:
         self.folder, self.ledger = folder, ledger
         self.book = ContactBook(ledger.next_id)
         for filed in stored.contacts.values():
             self.book.restore(filed.contact, filed.looks)
+        # A write that failed part way is made again, and may leave a stretch in the journal twice.
+        known: set[int] = set()
+        for stretch in journal.read(folder / journal.COVERAGE_NAME, Stretch):
+            if (mark := hash(msgspec.json.encode(stretch))) not in known:
+                known.add(mark)
+                self.book.coverage.add(stretch)
+        self.keeper = Keeper(folder)
         ledger.close_run(time.time())
         self._write_ledger()
         self.store = store.ContactStore(folder, stored)
@@ -103,6 +114,7 @@ class Mission:
         self.end_track()
         self.store.note(store.ENDED_AT, time.time())
         self.store.close(store.PATIENCE_S)
+        self.keeper.close(store.PATIENCE_S)
 
     def _write_ledger(self) -> None:
         self.ledger.next_id = self.book.next_id

@@ -15,7 +15,15 @@ from msgspec.structs import replace
 
 from drivers.records import Ping, Pose, Side
 from onboard.schema.config import StorageConfig
-from onboard.schema.controls import Control, NameSource, SetClock, SetEffort
+from onboard.schema.controls import (
+    Control,
+    GiveVerdict,
+    NameSource,
+    NoteOrders,
+    SetClock,
+    SetEffort,
+    SetThreshold,
+)
 from onboard.schema.messages import Coverage
 from onboard.vehicle.files import sync_folder
 from onboard.vehicle.journal import Filed
@@ -158,7 +166,7 @@ class Recorder:
                 # Controls are no reason to begin a file, since its header will carry them. Nor is a status.
                 if (
                     self._writer is None
-                    and isinstance(entry, Ping | Pose | Filed | Coverage)
+                    and isinstance(entry, Ping | Pose | Filed | Coverage | GiveVerdict)
                     and time.monotonic() >= self._retry_s
                 ):
                     self._open_file()
@@ -185,7 +193,7 @@ class Recorder:
             self._ping_counts[entry.side] = self._ping_counts.get(entry.side, 0) + (not is_dropped)
         elif isinstance(entry, NameSource):
             self._state[entry.side], self._ping_counts[entry.side] = entry, entry.first_index
-        elif isinstance(entry, SetClock | SetEffort):
+        elif isinstance(entry, SetClock | SetEffort | SetThreshold | NoteOrders):
             self._state[type(entry)] = entry
 
     def _open_file(self) -> None:

@@ -9,17 +9,21 @@ from importlib.metadata import version
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from drivers.records import SIDES, Side
+from onboard.bus.advisor import Advisor, active_entry
 from onboard.bus.publisher import Fields, Handlers, Publisher
+from onboard.contacts.book import Filing, Sighted
 from onboard.core.budget import Governor
-from onboard.core.detector import Detector
+from onboard.core.detector import Detector, Watchers
 from onboard.core.spotter import method_of
+from onboard.coverage.map import Stretch
 from onboard.schema.config import Config
-from onboard.schema.controls import Flush, SetClock, SetEffort
+from onboard.schema.controls import Flush, GiveVerdict, NoteOrders, SetClock, SetEffort, SetThreshold
 from onboard.schema.messages import Contact, Coverage, Message
-from onboard.schema.status import NewMission, Snapshot, Start, Stop
-from onboard.vehicle import systemd
+from onboard.schema.requests import Area, Configure, NewMission, Orders, SetVerdict, Snapshot, Start, Stop
+from onboard.vehicle import orders, systemd
 from onboard.vehicle.devices import plan_sources
 from onboard.vehicle.health import Health
 from onboard.vehicle.intake import Intake
@@ -54,9 +58,12 @@ class Service:
         self.intake = Intake(self._recorder)
         self._health, self._switch = Health(self.intake, self._governor, self._recorder), SonarSwitch(config)
         self._sources: list[Source] = []
+        self._sonar = config.sonar
         self._unstored: set[int] = set()
         self._flushed_s: dict[Side, float] = dict.fromkeys(SIDES, -math.inf)
         self._mission = self._missions.resume()
+        self._advisor = Advisor(self._mission.book, on_area=self._set_area)
+        self._obey(orders.read_orders(self._mission.folder, config))
         self._detector, self._track = Detector(method=self._method), ""
         self._begin_track(self._mission)
 
@@ -67,6 +74,9 @@ class Service:
     def run(self) -> None:
         """Until `stop`. The kernels must be warm."""
         handlers: Handlers = {
+            **self._advisor.handlers,
+            Configure: self._configure,
+            SetVerdict: self._give_verdict,
             Snapshot: self._snapshot,
             Start: partial(self._start_or_stop, True),
             Stop: partial(self._start_or_stop, False),
@@ -96,6 +106,8 @@ class Service:
         finally:
             self._recorder.close()
             self._mission.store.close()
+            self._mission.keeper.close()
+            self._advisor.close()
             self._publisher.close()
             self._missions.unlock()
 
@@ -116,6 +128,8 @@ class Service:
         self.intake.put(
             NewTrack(mission.folder, header), SetClock(self._unix_offset_s), SetEffort(self._governor.level)
         )
+        if self._orders != Orders():
+            self._announce_orders()
         self._drain(math.inf)
 
     def _drain(self, deadline_s: float) -> None:
@@ -124,9 +138,13 @@ class Service:
             if isinstance(entry, NewTrack):
                 self._report(self._detector.flush())
                 self._adopt(self._next_mission)
-                self._track = entry.header.track
+                self._track, self._first_stretch = entry.header.track, len(self._mission.book.coverage)
                 self._detector = Detector(
-                    entry.header.settings, track=self._track, book=self._mission.book, method=self._method
+                    entry.header.settings,
+                    track=self._track,
+                    book=self._mission.book,
+                    method=self._method,
+                    watchers=Watchers(on_filing=self._keep),
                 )
             elif entry is not None:
                 level = self._governor.level
@@ -142,7 +160,54 @@ class Service:
         if mission is not self._mission:
             self._mission.end()
             self._unstored.clear()
+            self._obey(replace(self._orders, area=None))
+            if self._orders != Orders():
+                mission.keeper.keep(self._orders)
         self._mission, self._publisher.mission = mission, mission.name
+        self._advisor.book, self._publisher.stretches = mission.book, len(mission.book.coverage)
+
+    def _keep(self, filing: Filing) -> None:
+        if isinstance(filing, Stretch):
+            self._mission.keeper.add(filing)
+
+    def _obey(self, new: Orders) -> None:
+        """Raises InputError, and changes nothing, if the sonar cannot."""
+        config = orders.with_changes(self._config, new.changes)
+        if config.sonar != self._sonar:
+            self._sonar, self._plans = config.sonar, plan_sources(config)
+            for source, plan in zip(self._sources, self._plans, strict=False):
+                source.plan = plan if plan.is_sonar else source.plan
+        self._orders, self._holding = new, orders.settings_in(config)
+        self._advisor.area, self._advisor.range_m = new.area, config.sonar.range_m
+
+    def _announce_orders(self) -> None:
+        """They take their place in the stream, so that a replay follows them at the same ping."""
+        self.intake.put(NoteOrders(self._orders), SetThreshold(self._holding.min_score or 0.0))
+
+    def _take_orders(self, new: Orders) -> bool:
+        """Returns whether they are on the disk."""
+        self._obey(new)
+        self._announce_orders()
+        return self._mission.keeper.keep(new)
+
+    def _configure(self, request: Configure) -> Fields:
+        is_stored = request == Configure() or self._take_orders(
+            orders.amended(self._orders, request, self._config)
+        )
+        return msgspec.structs.asdict(self._holding) | {
+            "stored": is_stored and not self._mission.keeper.error
+        }
+
+    def _set_area(self, area: Area | None) -> None:
+        self._take_orders(replace(self._orders, area=area))
+
+    def _give_verdict(self, request: SetVerdict) -> Fields:
+        active_entry(self._mission.book, request.id)
+        control = GiveVerdict(request.id, request.verdict)
+        self.intake.record(control)
+        self._report(self._detector.feed(control))
+        contact = self._mission.book.entries[request.id].contact
+        return msgspec.structs.asdict(contact) | {"stored": contact.id not in self._unstored}
 
     def _report(self, messages: Sequence[Message]) -> None:
         if contacts := [message for message in messages if isinstance(message, Contact)]:
@@ -179,18 +244,27 @@ class Service:
         return {"started": is_on}
 
     def _new_mission(self, _: NewMission) -> Fields:
+        self._obey(replace(self._orders, area=None))
         self._begin_track(self._missions.begin())
         return {}
 
     def _move_to_a_new_mission(self) -> None:
         """This run's looks and recordings leave the old mission, which is as it was before."""
         looks = self._mission.book.looks_of(self._track)
+        stretches = list(self._mission.book.coverage.stretches(self._first_stretch))
         self._report(self._mission.book.withdraw(looks))
         self._adopt(self._missions.begin())
         self._next_mission, self._detector.book = self._mission, self._mission.book
         self._mission.begin_track()
         self.intake.record(MoveTrack(self._mission.folder))
-        self._report([contact for look in looks for contact in self._mission.book.add(look)])
+        self._add_stretches(stretches)
+        self._report([contact for look in looks for contact in self._mission.book.file(Sighted(look))])
+
+    def _add_stretches(self, stretches: list[Stretch]) -> None:
+        """Those that the core did not make in this mission."""
+        for stretch in stretches:
+            self._keep(stretch)
+            self._report([*self._mission.book.file(stretch), stretch.message()])
 
     def _steer_sonar(self, now_s: float) -> None:
         is_on = self._switch.is_on(self.intake.depth_m, now_s - self.intake.depth_s)
@@ -224,7 +298,7 @@ class Service:
         if self._publisher.is_bound and (
             gaps := self._mission.gaps(self._config.navigation.nominal_speed_m_s)
         ):
-            self._report(gaps)
+            self._add_stretches([Stretch.of(gap) for gap in gaps])
             self._mission.forget_gaps()
         navigation = self._detector.navigation_status(time.monotonic())
         status = self._health.status(state, self._mission, self._sources, len(self._unstored), navigation)

@@ -43,7 +43,7 @@ class Source:
     """A thread that keeps one device connected, and reads it."""
 
     def __init__(self, plan: SourcePlan, intake: Intake, is_wanted: bool = True) -> None:
-        self.plan = plan
+        self.plan = plan  # may be replaced by one for the same link
         self.is_wanted = is_wanted
         self.state = "connecting"
         self.error: str | None = None
@@ -86,11 +86,12 @@ class Source:
         back_off_s = _FIRST_BACK_OFF_S
         while not self._closing.is_set():
             try:
-                device = self.plan.make_device(self._notes)
+                plan = self.plan
+                device = plan.make_device(self._notes)
                 with contextlib.closing(device.connect(self.plan.is_listen_only)) as link:
                     self.connections += 1
                     self.state = "connected"
-                    self._converse(device, link)
+                    self._converse(plan, device, link)
             except Exception as error:  # whatever a device provokes, nobody is there to restart this thread
                 cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
                 if cause != self.error:
@@ -116,15 +117,16 @@ class Source:
                 _log.warning("%s at %s: skipping %s", self.plan.name, self.plan.address, cause)
             self._logged = set(self._notes.damage)
 
-    def _converse(self, device: Device, link: Link) -> None:
-        plan, aligner = (
-            self.plan,
-            ClockAligner(device.clock_wrap_s, None if self.plan.is_sonar else self.plan.clock),
-        )
+    def _converse(self, plan: SourcePlan, device: Device, link: Link) -> None:
+        aligner = ClockAligner(device.clock_wrap_s, None if plan.is_sonar else plan.clock)
         is_commanded = plan.is_sonar and not plan.is_listen_only
         applied: Mode | None = None
         heard_s = now_s = time.monotonic()
         while not self._closing.is_set():
+            if plan is not self.plan:
+                # The link stays open, so that few pings are lost.
+                plan, applied = self.plan, None
+                device = plan.make_device(self._notes)
             wanted = self.mode
             if wanted == "slow" and not device.can_ping_slowly:
                 wanted = "on" if now_s % _BURST_EVERY_S < _BURST_S else "off"

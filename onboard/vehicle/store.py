@@ -77,7 +77,7 @@ def read_database(path: Path) -> Stored:
 def load(folder: Path) -> Stored:
     """The latest revision of each contact, from whichever copy has it."""
     stored = read_database(folder / FILE_NAME)
-    journalled = {filed.contact.id: filed for filed in journal.read(folder)}
+    journalled = {filed.contact.id: filed for filed in journal.read(folder / journal.FILE_NAME, Filed)}
     stored.is_mirrored = journalled == stored.contacts
     for number, filed in journalled.items():
         if (
@@ -178,7 +178,8 @@ class ContactStore:
         self._folder.mkdir(parents=True, exist_ok=True)
         sync_ledger(self._folder)
         journal.append(
-            self._folder, (row for number, row in rows.items() if self._journalled.get(number) is not row)
+            self._folder / journal.FILE_NAME,
+            (row for number, row in rows.items() if self._journalled.get(number) is not row),
         )
         self._journalled |= rows
         if self._database is None:

@@ -46,7 +46,7 @@ def _schema(kind: inspect.Type) -> dict[str, Any]:
     return _TEXT
 
 
-_NESTED = ("footprint", "path", "links")  # lists of lists, and keys that vary
+_NESTED = ("footprint", "path", "bands", "links")  # lists of lists, and keys that vary
 _FIX = {
     "timestamp": _STAMP,
     "frame_id": _TEXT,

@@ -12,7 +12,7 @@ from onboard import InputError, Subscriber
 from onboard.bus.acoustic import decode_contact, encode_contact
 from onboard.bus.publisher import Publisher
 from onboard.schema.config import PublishConfig
-from onboard.schema.status import Snapshot
+from onboard.schema.requests import Snapshot
 from tests.support import detected, free_endpoint, replayed, sidewatch, started, wait_until
 
 

@@ -57,7 +57,8 @@ class Teacher:
             if patch.kind in (Kind.REAL_OBJECT, Kind.REJECTED)
         ]
 
-    def _seabed(self, length_m: float, scale: float, random: Generator) -> Strip:
+    def seabed(self, length_m: float, scale: float, random: Generator) -> Strip:
+        """A stretch as it was seen, taken as `scale` times its true size. Some are simulated."""
         if random.random() < _SIMULATED_SHARE:
             pixel_m = 0.06 * scale
             return plain_seabed(round(length_m / pixel_m), 500, pixel_m, random)
@@ -75,7 +76,7 @@ class Teacher:
                 strip = sonars.faded(strip, random)
             kinds, count = 0, int(random.integers(4))
         else:
-            strip = self._seabed(TILE_STRIP_M, log_uniform(random, 0.65, 1.3), random)
+            strip = self.seabed(TILE_STRIP_M, log_uniform(random, 0.65, 1.3), random)
             kinds, count = int(random.choice(3, p=(0.22, 0.5, 0.28))), int(random.integers(9))
             strip.patches = [
                 p._replace(kind=Kind.UNKNOWN) if kinds and p.kind == Kind.REAL_OBJECT else p
@@ -90,7 +91,7 @@ class Teacher:
 
     def long_strip(self, random: Generator) -> Strip:
         """Many tiles' length. Some hold a large object, and some a field of small ones."""
-        strip = self._seabed(_LONG_STRIP_M, log_uniform(random, 1.2, 2.2), random)
+        strip = self.seabed(_LONG_STRIP_M, log_uniform(random, 1.2, 2.2), random)
         strip = replace(
             strip,
             patches=[p._replace(kind=Kind.UNKNOWN) for p in strip.patches if p.kind == Kind.REAL_OBJECT],

@@ -23,6 +23,7 @@ _CLEARANCE_M = 1.0
 _FIELD_SHARE = 0.04
 _MOST_POINTS = 200
 _SMOOTHING_PIXELS = 16
+_SHADED_POWER, _HIDDEN_SHARE = 0.1, 0.85
 
 
 @dataclass
@@ -34,8 +35,9 @@ class _Laid:
 
 
 class _Scene:
-    def __init__(self, strip: Strip, kinds: int, random: Generator) -> None:
+    def __init__(self, strip: Strip, kinds: int, random: Generator, is_varied: bool = True) -> None:
         self.strip, self.random = strip, random
+        self.is_varied = is_varied  # whether objects may stand tall, or sink into a pit
         rows, columns = strip.pixels.shape
         known = strip.bottom[strip.bottom > 0]
         self.bottom = np.where(
@@ -48,8 +50,8 @@ class _Scene:
         self.scoured = np.zeros((rows, columns), float32)
         self.laid: list[_Laid] = []
 
-    def lay(self, maker: solids.Maker, parts: solids.Parts, row: int, ground_m: float) -> None:
-        """Add an object, unless it would meet another or leave the strip."""
+    def lay(self, maker: solids.Maker, parts: solids.Parts, row: int, ground_m: float) -> bool:
+        """Add an object. False if it would meet another or leave the strip."""
         pixel_m, random, (rows, columns) = self.strip.pixel_m, self.random, self.heights_m.shape
         altitude_m = float(self.bottom[row]) * pixel_m
         reach_m = max(math.hypot(part.east_m, part.north_m) + part.reach_m for part in parts)
@@ -62,12 +64,17 @@ class _Scene:
         )
         rises_m = [part.heights_m(east_m[None], north_m[:, None]) for part in parts]
         rise_m = np.max(rises_m, axis=0)
-        if ground_m < 0.7 * altitude_m and reach_m < 1.2 and random.random() < _STANDING_AT_NADIR:
+        if (
+            self.is_varied
+            and ground_m < 0.7 * altitude_m
+            and reach_m < 1.2
+            and random.random() < _STANDING_AT_NADIR
+        ):
             rise_m = rise_m + (rise_m > 0) * random.uniform(0.3, 1.2)
         rise_m = np.minimum(rise_m, 0.75 * altitude_m)
         body_rows, body_columns = np.nonzero(rise_m)
         if len(body_rows) < 4:
-            return
+            return False
         base_m = float(self.heights_m[window][rise_m > 0].mean())
         height_m, drop_m = float(rise_m.max()), max(altitude_m - base_m, 1.0)
         near = math.hypot(left + body_columns.min(), max(drop_m - height_m, 0) / pixel_m)
@@ -76,8 +83,8 @@ class _Scene:
         kind = Kind.CAST_STONE if maker is solids.stone else Kind.CAST_OBJECT
         patch = Patch(kind, top + body_rows.min(), top + body_rows.max() + 1, near, far, end)
         if near > columns - 0.7 / pixel_m or self._meets_another(patch):
-            return
-        if reach_m < 2 and random.random() < _SCOURED_SHARE:
+            return False
+        if self.is_varied and reach_m < 2 and random.random() < _SCOURED_SHARE:
             base_m -= self._scour(window, east_m, north_m, parts[0].reach_m, height_m, base_m)
         self.heights_m[window] = np.where(
             rise_m > 0, np.maximum(base_m + rise_m, self.heights_m[window]), self.heights_m[window]
@@ -90,6 +97,7 @@ class _Scene:
             for step in range(-2, 2):
                 self.dullness[top + at_rows, np.clip(slants + step, 0, columns - 1)] = dullness
         self.laid.append(_Laid(patch, maker, ground_m < 0.7 * altitude_m, ground_m < 2 * altitude_m))
+        return True
 
     def _meets_another(self, patch: Patch) -> bool:
         gap = _CLEARANCE_M / self.strip.pixel_m
@@ -199,10 +207,40 @@ def _pixels_in(mask: np.ndarray, top: int, left: int) -> np.ndarray:
 
 def furnish(
     strip: Strip, kinds: int, count: int, random: Generator, makers: dict[solids.Maker, float] = solids.SMALL
-) -> None:
-    """In place: that many kinds of relief, and up to `count` objects."""
-    scene, pixel_m, pixels = _Scene(strip, kinds, random), strip.pixel_m, strip.pixels
+) -> np.ndarray:
+    """In place: that many kinds of relief, and up to `count` objects. Returns where shadows fall."""
+    scene = _Scene(strip, kinds, random)
     _populate(scene, count, makers)
+    return _render(scene, bool(kinds), makers is solids.SMALL)
+
+
+def paste(
+    strip: Strip, maker: solids.Maker, count: int, random: Generator, is_shaded: np.ndarray | None = None
+) -> list[tuple[Patch, float]]:
+    """In place: objects lying anywhere in the swath. Returns each with its ground range.
+
+    One that lies wholly in a shadow is returned, and leaves no mark.
+    """
+    scene, (rows, columns), pasted = _Scene(strip, 0, random, is_varied=False), strip.pixels.shape, []
+    for _ in range(count):
+        row = int(random.uniform(1.5 / strip.pixel_m, rows - 1.5 / strip.pixel_m))
+        ground_m = random.random() * math.sqrt(max(columns**2 - scene.bottom[row] ** 2, 1)) * strip.pixel_m
+        before = scene.heights_m.copy(), scene.is_object.copy()
+        if scene.lay(maker, maker(random), row, ground_m):
+            pasted.append((patch := scene.laid[-1].patch, ground_m))
+            if (
+                is_shaded is not None
+                and is_shaded[_window_of(patch, (rows, columns), 0)].mean() > _HIDDEN_SHARE
+            ):
+                scene.heights_m, scene.is_object = before
+                scene.laid.pop()
+    _render(scene, False, False)
+    return pasted
+
+
+def _render(scene: _Scene, has_relief: bool, may_float: bool) -> np.ndarray:
+    strip, random = scene.strip, scene.random
+    pixel_m, pixels = strip.pixel_m, strip.pixels
     rows, columns = shape = pixels.shape
     bed, echo = shade(scene.heights_m, scene.is_object, scene.bottom * float32(pixel_m), pixel_m)
     fill = np.full(shape, log_uniform(random, 0.08, 0.55), float32)
@@ -211,9 +249,7 @@ def furnish(
         window = _window_of(laid.patch, shape, 3)
         light = _light(laid, echo[window], fill[window], pixel_m, random) * scene.dullness[window]
         lead = 0
-        if makers is solids.SMALL and random.random() < (
-            _FLOATING_AT_NADIR if laid.is_at_nadir else _FLOATING_SHARE
-        ):
+        if may_float and random.random() < (_FLOATING_AT_NADIR if laid.is_at_nadir else _FLOATING_SHARE):
             # Off the seabed, an object echoes before its shadow begins, and at nadir before the seabed does.
             lead = min(round(random.uniform(0.3, 1.5) / pixel_m), window[1].start // 2)
         amplitude[window[0], window[1].start - lead : window[1].stop - lead] += light
@@ -226,7 +262,7 @@ def furnish(
     first = np.minimum(scene.bottom.astype(int) + _SMOOTHING_PIXELS, columns - 1)
     lit_level = np.where(np.arange(columns) < first[:, None], level[np.arange(rows), first][:, None], level)
     is_seabed = np.arange(columns) > strip.bottom[:, None]
-    if kinds and random.random() < 0.6:
+    if has_relief and random.random() < 0.6:
         pixels *= np.where(is_seabed, terrain.sediment(shape, pixel_m, random), float32(1))
     # A pit collects sediment of its own, which hides the texture of the seabed round it.
     speckle = np.exp(random.uniform(0.08, 0.4) / strip.grain**0.5 * noise(shape, 1.3 * strip.grain, random))
@@ -241,3 +277,4 @@ def furnish(
     fill *= fill
     glow = fill * level**2 * np.maximum(1 - bed, 0) + (amplitude * lit_level) ** 2
     strip.pixels = np.sqrt(pixels**2 * np.maximum(bed, 0) + glow * speckle**2).astype(float32)
+    return bed < _SHADED_POWER

@@ -1,4 +1,4 @@
-"""From labelled frames to weights: the proposer, then the verifier on its proposals, then the scorer."""
+"""From labelled frames to weights: the proposer, the verifier on its proposals, the scorer, then coverage."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +13,7 @@ from numpy.random import Generator
 from drivers.records import InputError
 from onboard.desk.learning import network
 from onboard.desk.learning.calibration import UNFITTED, fit_scorer
+from onboard.desk.learning.chance_fit import fit_chances
 from onboard.desk.learning.evaluation import in_parallel
 from onboard.desk.learning.examples import (
     OBJECTS,
@@ -26,6 +27,8 @@ from onboard.desk.learning.examples import (
 from onboard.desk.learning.frames import Frame
 from onboard.desk.learning.lessons import Teacher
 from onboard.desk.learning.strips import Kind, Strip, sides_of
+from onboard.desk.learning.trials import draw_trial, outcomes_of
+from onboard.detect.chances import ChanceModel
 from onboard.detect.scorer import Scorer
 from onboard.detect.search import Method
 from onboard.detect.weights import Weights, shipped_weights
@@ -36,6 +39,7 @@ _STRIPS_A_STEP = 1.25
 _PROPOSER_SHARE = 0.5  # of the steps and of the strips
 _MOST_STRIPS = 30_000  # memory is bounded by this, however many frames and steps there are
 _SCORER_STRIPS, _LONG_STRIPS = 2500, 600
+_TRIALS_A_STEP, _FEWEST_TRIALS_AFRESH, _MOST_TRIALS = 0.25, 1000, 6000
 _HELD_OUT_EVERY, _FEWEST_TO_HOLD_OUT = 6, 24
 _MOST_FRAMES = 1500  # of those with no label; a sample of them is as good as all
 
@@ -45,7 +49,7 @@ class Plan:
     """How to train."""
 
     steps: int = STEPS
-    is_adapting: bool = False  # start from the shipped networks, and keep the shipped scorer
+    start: Weights | None = None  # adapt these networks, and keep their scorer
     seed: int = 0
     jobs: int = 1
     on_progress: Callable[[float], object] = lambda _: None  # told each further share of the work
@@ -87,11 +91,19 @@ def train_scorer(teacher: Teacher, weights: Weights, plan: Plan, without: str | 
     return fit_scorer(Examples.joined(plain), Examples.joined(networked), Examples.joined(list(large)))
 
 
+def train_chances(teacher: Teacher, weights: Weights, plan: Plan) -> ChanceModel:
+    """For this detector. Adapting moves the model only a little, since one site shows few conditions."""
+    count = min(math.ceil(_TRIALS_A_STEP * plan.steps), _MOST_TRIALS)
+    trials = _each(lambda _, random: outcomes_of(draw_trial(teacher, random), weights), count, 4, 0.1, plan)
+    start = weights.chances if plan.start or count < _FEWEST_TRIALS_AFRESH else None
+    return fit_chances(np.concatenate(list(trials)), start, plan.seed)
+
+
 def train(frames: Sequence[Frame], plan: Plan) -> Weights:
     """Every fitted number of the detector."""
     torch.set_num_threads(min(plan.jobs, 4))
     teacher, held_out = teachers_of(frames, plan.jobs)
-    start = shipped_weights() if plan.is_adapting else None
+    start = plan.start
     count = min(math.ceil(_STRIPS_A_STEP * plan.steps), _MOST_STRIPS)
 
     def for_proposer(_: int, random: Generator) -> tuple[Strip, MapExample | None]:
@@ -106,7 +118,16 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
         list(filter(None, maps)), steps, plan.seed, start.proposer if start else None, on_step
     )
     verifier = start.verifier if start else network.Model(network.VERIFIER, None).network()
-    method = Method(0.0, Weights(proposer, verifier, start.view if start else network.VIEW, UNFITTED))
+    method = Method(
+        0.0,
+        Weights(
+            proposer,
+            verifier,
+            start.view if start else network.VIEW,
+            UNFITTED,
+            (start or shipped_weights()).chances,
+        ),
+    )
 
     def for_verifier(index: int, random: Generator) -> Examples:
         return view_examples(strips[index] if index < len(strips) else teacher.tile_strip(random), method)
@@ -116,7 +137,8 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
         raise InputError(
             f"{frames[0].path.parent}: training needs objects that can be seen, and seabed without any"
         )
-    on_step = partial(plan.on_progress, 0.38 / plan.steps)
+    on_step = partial(plan.on_progress, 0.28 / plan.steps)
     verifier = network.fit_verifier(views, plan.steps, plan.seed, start.verifier if start else None, on_step)
     weights = replace(method.weights, verifier=verifier)
-    return replace(weights, scorer=start.scorer if start else train_scorer(held_out, weights, plan))
+    weights = replace(weights, scorer=start.scorer if start else train_scorer(held_out, weights, plan))
+    return replace(weights, chances=train_chances(held_out, weights, plan))

@@ -8,13 +8,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from onboard.contacts.geodesy import Point, offset_m
 from onboard.desk import exports
 from onboard.desk.inspection import counted
 from onboard.desk.replay import Survey, TrackResult
 from onboard.desk.report.artist import blank_sketch
 from onboard.desk.result_folder import PAGE
 from onboard.desk.text import printable
+from onboard.geo.geodesy import Point, offset_m
 
 _SITE_RADIUS_M = 50_000.0
 _PAGE_FILES = Path(__file__).with_name("page")

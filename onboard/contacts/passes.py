@@ -1,0 +1,173 @@
+"""Relates the passes over one place: which looks are of one object, and which passes missed it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from onboard.contacts.fusion import Entry
+from onboard.contacts.locate import Look, Place
+from onboard.contacts.pairing import Pairing, Partner, Sight, may_be_one_object, reach_m
+from onboard.coverage import overlay
+from onboard.coverage.map import CoverageMap
+from onboard.geo.geodesy import Plane, offset_m
+
+_SAME_MOMENT_S = 10.0
+_STRAIGHT_SHARE, _STRAIGHT_SLACK_M, _STRAIGHT_TURN_DEG = 0.7, 5.0, 60.0
+_LATEST_LOOKS, _MOST_LINES = 3, 4  # of a contact, and of earlier lines, that a new look is compared with
+_MOST_PARTNERS = 48
+_OPEN_LINES = 4
+_UNMAPPED_SIGHT = 0.5  # for a line whose coverage is not known
+_SHOULD_SEE, _LEAST_MARGIN_M = 0.6, 1.0
+_AROUND = (0, 1, 1j, -1, -1j)
+
+
+def line_of(look: Look) -> str:
+    """A look that names no line counts with the rest of its track."""
+    return look.line or look.track
+
+
+def is_one_pass(first: Look, second: Look) -> bool:
+    """Whether the vehicle went more or less straight from one look to the other."""
+    if first.track != second.track or first.place is None or second.place is None:
+        return False
+    elapsed_s = abs(first.clock_s - second.clock_s)
+    if elapsed_s < _SAME_MOMENT_S:
+        return True
+    turn_deg = abs((first.place.heading_deg - second.place.heading_deg + 180) % 360 - 180)
+    direct_m = math.hypot(*offset_m(first.place.vehicle, second.place.vehicle, first.place.is_geographic))
+    travelled_m = elapsed_s * min(first.speed_m_s, second.speed_m_s)
+    return turn_deg < _STRAIGHT_TURN_DEG and direct_m >= _STRAIGHT_SHARE * travelled_m - _STRAIGHT_SLACK_M
+
+
+class Passes:
+    """Follows the offset of each recent line from the lines that it overlaps."""
+
+    def __init__(self, coverage: CoverageMap) -> None:
+        self._coverage = coverage
+        self._pairings: dict[str, dict[str, Pairing]] = {}
+
+    def add(self, look: Look, nearby: Iterable[Entry]) -> set[str]:
+        """Returns the keys of the looks, this one too, that now have another partner or none."""
+        if (place := look.place) is None or not (partners := self._partners(look, place, nearby)):
+            return set()
+        line, plane, changed = line_of(look), Plane(place.point, place.is_geographic), set()
+        pairings = self._pairings[line] = self._pairings.pop(line, {})
+        if len(self._pairings) > _OPEN_LINES:
+            del self._pairings[next(iter(self._pairings))]
+        rows = self._coverage.lines_near(place.point, place.is_geographic, reach_m(look, place.uncertainty_m))
+        beam = -plane.place(*place.vehicle)
+        for earlier in sorted(partners, key=lambda name: (name not in pairings, -len(partners[name])))[
+            :_MOST_LINES
+        ]:
+            own = sorted(partners[earlier], key=lambda partner: abs(partner.offset))[:_MOST_PARTNERS]
+            if earlier not in pairings:
+                stated_m = math.hypot(place.uncertainty_m, (own[0].look.place or place).uncertainty_m)
+                pairings[earlier] = Pairing(stated_m, look.clock_s)
+            sight = Sight(
+                partial(self._sight, plane, rows.get(earlier), None),
+                # This line has not yet passed what lies ahead, so only the range is asked about.
+                partial(self._sight, plane, rows.get(line), beam / (abs(beam) or 1)),
+            )
+            changed |= pairings[earlier].add(look, own, sight)
+        return changed
+
+    def partners_of(self, look: Look) -> list[str]:
+        """The keys of the looks that are surely of the same object, surest first."""
+        pairings = self._pairings.get(line_of(look), {}).values()
+        pairs = [pairing.pairs[look.key] for pairing in pairings if look.key in pairing.pairs]
+        return [key for key, _ in sorted(pairs, key=lambda pair: -pair[1])]
+
+    def drifts_m(self, line: str) -> dict[str, float]:
+        """For this line and those that it overlaps: the error that their offset shows, beyond the stated.
+
+        Either line may be the wrong one, so each is charged with all of it.
+        """
+        drifts_m = {
+            earlier: math.sqrt(max(abs(offset) ** 2 / 2 - pairing.stated_m**2 / 2, 0))
+            for earlier, pairing in self._pairings.get(line, {}).items()
+            if (offset := pairing.offset) is not None
+        }
+        return drifts_m | {line: max(drifts_m.values(), default=0.0)}
+
+    def misses(self, entry: Entry, nearby: Iterable[Entry], settled_s: dict[str, float]) -> int:
+        """How many lines should have seen it, and did not. Each is judged only up to its `settled_s`."""
+        if (place := entry.place) is None:
+            return 0
+        lines = self._coverage.lines_near(place.point, place.is_geographic, 0.0)
+        for look in entry.looks.values():
+            lines.pop(line_of(look), None)
+        if not lines:
+            return 0
+        neighbours, clocks_s = list(nearby), self._coverage.rows[0][:, overlay.CLOCK_S]
+        look, count = entry.looks[entry.best_key], 0
+        plane = Plane((look.place or place).point, place.is_geographic)
+        for line, rows in lines.items():
+            rows = [
+                row
+                for row in rows
+                if clocks_s[row] <= settled_s.get(line, math.inf)
+                and not any(
+                    line.startswith(f"{own.track}/") and abs(own.clock_s - clocks_s[row]) < _SAME_MOMENT_S
+                    for own in entry.looks.values()
+                )
+            ]
+            offset = _offset_between(line_of(look), line, neighbours, plane)
+            margin_m = max(place.uncertainty_m if offset is None else 0.0, _LEAST_MARGIN_M)
+            steps = [(offset or 0) + margin_m * way for way in _AROUND]
+            if rows and min(self._sight(plane, rows, None, steps)) >= _SHOULD_SEE:
+                doubt_m = reach_m(look, place.uncertainty_m) if offset is None else 3 * margin_m
+                count += not any(
+                    _may_be_twin(other, line, look, plane, steps[0], doubt_m) for other in neighbours
+                )
+        return count
+
+    @staticmethod
+    def _partners(look: Look, place: Place, nearby: Iterable[Entry]) -> dict[str, list[Partner]]:
+        partners: defaultdict[str, list[Partner]] = defaultdict(list)
+        line, plane = line_of(look), None
+        for entry in nearby:
+            for other in list(entry.looks.values())[-_LATEST_LOOKS:]:
+                if other.line == line or not other.place or not may_be_one_object(look, other):
+                    continue
+                plane = plane or Plane(place.point, place.is_geographic)
+                offset = -plane.place(*other.place.point)
+                if abs(offset) <= reach_m(look, other.place.uncertainty_m) and not is_one_pass(look, other):
+                    partners[line_of(other)].append(Partner(other, offset))
+        return partners
+
+    def _sight(
+        self, plane: Plane, rows: list[int] | None, along: complex | None, steps: Sequence[complex]
+    ) -> list[float]:
+        if not rows or not steps:
+            return [_UNMAPPED_SIGHT] * len(steps)
+        places = np.array(steps, complex)
+        if along is not None:
+            places = along * (places * along.conjugate()).real
+        chances = self._coverage.overlay(*plane.point(places), rows)[:, overlay.PROBABILITY]
+        return [chance if chance == chance else 0.0 for chance in chances.tolist()]
+
+
+def _offset_between(first: str, second: str, entries: Iterable[Entry], plane: Plane) -> complex | None:
+    """From one line's places to another's, by the contacts that both saw."""
+    steps = []
+    for entry in entries:
+        points = {line_of(look): look.place.point for look in entry.looks.values() if look.place}
+        if first in points and second in points:
+            steps.append(plane.place(*points[second]) - plane.place(*points[first]))
+    return sum(steps) / len(steps) if steps else None
+
+
+def _may_be_twin(other: Entry, line: str, look: Look, plane: Plane, place: complex, doubt_m: float) -> bool:
+    """Whether that line may have seen the object after all, as a contact that could not be matched."""
+    lines = {line_of(own): own for own in other.looks.values()}
+    twin = lines.get(line)
+    return bool(
+        twin
+        and twin.place
+        and line_of(look) not in lines
+        and may_be_one_object(look, twin)
+        and abs(plane.place(*twin.place.point) - place) < doubt_m
+    )

@@ -1,0 +1,211 @@
+"""Measures, band by band, what decides whether an object in a tile would have been seen."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32
+
+from drivers.records import SOUND_SPEED_M_S
+from onboard.compiled.images import BLOCK, halve, within
+from onboard.compiled.jit import helper, kernel
+from onboard.compiled.scalars import clamp, fast_log
+from onboard.detect.chances import BAND_FEATURES, FEATURES
+from onboard.detect.effort import Effort
+from onboard.detect.search import Searched
+from onboard.schema.settings import CoverageSettings
+from onboard.swath.tile import Tile
+
+BANDS = 20
+_BAND_COLUMNS, _COLUMNS = len(BAND_FEATURES), len(FEATURES)
+_PATCH = 4  # cells along the edge of a patch that is judged lit or dark
+_DARKER = (0.5, 1.0, 1.6)  # in log amplitude
+# How far the remembered level may move in a tile. It must outlast a hull's shadow.
+_FASTEST_FALL, _FASTEST_RISE = float32(0.06), float32(0.15)
+_SALIENT = float32(12)
+_USUAL_ALTITUDE_SHARE = 0.12  # of the range, where nothing tells the altitude
+_FARTHEST_ROOM_M = 4.0
+
+
+class Geometry(NamedTuple):
+    """Of one tile's swath."""
+
+    drop_m: float  # from the transducer to the seabed; 0 if unknown, or already taken out
+    far_m: float  # in ground range
+    curvature: float  # of the track, in radians a metre towards this side
+
+
+class Conditions(NamedTuple):
+    """What one tile offered."""
+
+    features: np.ndarray  # a row for each band
+    heard_share: float  # of its pings: those that came, and held seabed
+    seen_share: float  # of its track: where an object would not have fallen between them
+
+
+@helper
+def _mean_step_s(times_s: np.ndarray, longest_s: float) -> float:
+    total_s, count = 0.0, 0
+    for index in range(len(times_s) - 1):
+        step_s = times_s[index + 1] - times_s[index]
+        total_s, count = total_s + step_s * (step_s <= longest_s), count + (step_s <= longest_s)
+    return total_s / max(count, 1)
+
+
+@kernel
+def lost_shares(times_s: np.ndarray, shortest_s: float, hiding_s: float) -> tuple[float, float]:
+    """The share of the pings that never came, and of the time spent in silences beyond `hiding_s`.
+
+    Pings that come late and then catch up were not lost. Steps under `shortest_s` are no true times.
+    """
+    steps = len(times_s) - 1
+    span_s = times_s[-1] - times_s[0]
+    if steps < 2 or span_s <= 0:
+        return 0.0, 0.0
+    usual_s = span_s / steps
+    for _ in range(4):
+        usual_s = _mean_step_s(times_s, 1.6 * usual_s)
+    if usual_s < shortest_s:
+        return 0.0, 0.0
+    hidden_s = 0.0
+    for index in range(steps):
+        hidden_s += max(times_s[index + 1] - times_s[index] - usual_s - hiding_s, 0.0)
+    lost_s = max(span_s - steps * usual_s, 0.0)
+    return lost_s / span_s, min(hidden_s, lost_s) / span_s
+
+
+@helper
+def _remember(remembered: np.ndarray, seen: np.ndarray, first: int) -> None:
+    """Follow a change of gain over the whole swath at once, and any other change slowly."""
+    shift, count = float32(0), len(seen) - first
+    for _ in range(6):
+        pull = float32(0)
+        for column in range(first, len(seen)):
+            pull += clamp(seen[column] - remembered[column] - shift, -_FASTEST_FALL, _FASTEST_RISE)
+        shift += 2 * pull / count
+    for column in range(len(seen)):
+        change = seen[max(column, first)] - remembered[column] - shift
+        remembered[column] += shift + clamp(change, -_FASTEST_FALL, _FASTEST_RISE)
+
+
+@kernel
+def measure_bands(
+    level: np.ndarray,
+    standard: np.ndarray,
+    saliency: np.ndarray,
+    sigmas: np.ndarray,
+    is_valid: np.ndarray,
+    remembered: np.ndarray,
+    core: tuple[int, int],
+    swath: tuple[float, float, float, float, float, float],
+) -> np.ndarray:
+    """`BAND_FEATURES`, in the first columns. `remembered` is the level at each range, NaN at first."""
+    cell_m, drop_m, altitude_m, far_m, curvature, height_m = swath
+    out, patches = np.zeros((BANDS, _COLUMNS), float32), halve(halve(level))
+    count = len(remembered)
+    top = min(core[0] // _PATCH, len(patches) - 1)
+    bottom = min(max(core[1] // _PATCH, top + 1), len(patches))
+    first = min(int(drop_m / cell_m / _PATCH) + 1, count - 1)
+    seen, rows = np.zeros(count, float32), 0
+    for row in range(top, bottom):
+        if is_valid[row * _PATCH + 1]:
+            rows += 1
+            for column in range(count):
+                seen[column] += patches[row, column]
+    if not rows:
+        return out
+    seabed = water = float32(0)
+    for column in range(count):
+        seen[column] /= rows
+        seabed += seen[column] / (count - first) * (column >= first)
+        water += seen[column] / max(first - 2 - first // 3, 1) * (first // 3 <= column < first - 2)
+    if math.isnan(remembered[0]):
+        for column in range(count):
+            remembered[column] = seen[max(column, first)]
+    _remember(remembered, seen, first)
+    for band in range(BANDS):
+        own, ground_m = out[band], (band + 0.5) * far_m / BANDS
+        near, far = math.hypot(band * far_m / BANDS, drop_m), math.hypot((band + 1) * far_m / BANDS, drop_m)
+        left = min(max(int(near / cell_m / _PATCH), first), count - 1)
+        right = min(max(int(far / cell_m / _PATCH) + 1, left + 2), count)
+        share, steps, sizes = float32(1 / (rows * (right - left))), float32(0), float32(1e-6)
+        for row in range(top, bottom):
+            if not is_valid[row * _PATCH + 1]:
+                continue
+            cells, peaks = standard[row * _PATCH + 1], saliency[2 * row]
+            for column in range(left, right):
+                darker = remembered[column] - patches[row, column]
+                for margin in range(3):
+                    own[8 + margin] += share * (darker > _DARKER[margin])
+                cell, peak = cells[column * _PATCH + 1], peaks[2 * column]
+                steps, sizes = steps + abs(cell - cells[column * _PATCH + 2]), sizes + abs(cell)
+                own[6] += share * patches[row, column]
+                own[11] += share * (cell == 0)
+                own[12] += share * fast_log(peak)
+                own[13] += share * (peak > _SALIENT)
+        shadow_m = height_m * math.hypot(ground_m, altitude_m) / max(altitude_m - height_m, 0.25 * altitude_m)
+        block = within((left + right) * _PATCH // 2 // BLOCK, sigmas.shape[1])
+        own[0] = math.log(ground_m / altitude_m)
+        own[1] = math.log(min(shadow_m, far_m - ground_m))
+        own[2] = min(far_m - ground_m, _FARTHEST_ROOM_M)
+        own[3] = -math.log(max(abs(1 - curvature * ground_m), 0.05))
+        own[4] = math.log(sigmas[len(sigmas) // 2, block])
+        own[5] = steps / sizes
+        own[7] = (own[6] - water) * (first - 2 > first // 3)
+        own[6] -= seabed
+    return out
+
+
+class Gauge:
+    """Follows one side, and remembers how bright each range has been."""
+
+    def __init__(self, reference: CoverageSettings, has_network: bool) -> None:
+        self._reference, self._has_network = reference, has_network
+        self._remembered = np.empty(0, float32)
+
+    def conditions(self, tile: Tile, searched: Searched, effort: Effort, geometry: Geometry) -> Conditions:
+        """Of the next tile."""
+        layout, reference, maps = tile.echoes.layout, self._reference, searched.maps
+        if tile.number == 0 or len(self._remembered) != max(tile.columns // _PATCH, 1):
+            self._remembered = np.full(max(tile.columns // _PATCH, 1), np.nan, float32)
+        start_m, stop_m = tile.core_m
+        times_s = tile.passage.trail.times_between(start_m, stop_m)
+        lost, hidden = lost_shares(
+            times_s, layout.range_m / SOUND_SPEED_M_S / 2, reference.size_m / 2 / tile.passage.speed_m_s
+        )
+        altitude_m = geometry.drop_m or _USUAL_ALTITUDE_SHARE * layout.range_m
+        features = measure_bands(
+            tile.level,
+            maps.standard,
+            maps.saliency,
+            maps.sigmas,
+            tile.is_valid,
+            self._remembered,
+            (tile.core_start, tile.core_stop),
+            (
+                tile.cell_m,
+                geometry.drop_m,
+                altitude_m,
+                geometry.far_m,
+                geometry.curvature,
+                reference.height_m,
+            ),
+        )
+        has_proposer = self._has_network and effort.has_proposer
+        features[:, _BAND_COLUMNS:] = (
+            math.log(tile.cell_m),
+            math.log(tile.echoes.sample_m),
+            math.log((stop_m - start_m) / max(len(times_s) - 1, 1) + 1e-3),
+            math.log(tile.curve.exponent),
+            math.log(altitude_m),
+            geometry.drop_m > 0,
+            lost,
+            has_proposer,
+            math.log1p(effort.verified * has_proposer),
+            len(searched.candidates) / max(searched.room, 1),
+            math.log(reference.size_m),
+            math.log(reference.height_m),
+        )
+        core = tile.is_valid[tile.core_start : tile.core_stop]
+        valid_share = int(np.count_nonzero(core)) / len(core)
+        return Conditions(features, valid_share * (1 - lost), valid_share * (1 - hidden))

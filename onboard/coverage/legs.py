@@ -1,0 +1,175 @@
+"""Suggests where to look next: lines that fill the gaps of an area, or a pass to see a contact again."""
+
+import cmath
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from drivers.records import InputError
+from onboard.coverage import overlay, sweeping
+from onboard.coverage.conditions import BANDS
+from onboard.coverage.map import CoverageMap
+from onboard.geo.geodesy import Point
+from onboard.schema.requests import Frame
+
+if TYPE_CHECKING:
+    from onboard.coverage.area import Region
+
+_RECENT_STRETCHES = 400
+_UNTRIED, _UNTRIED_BANDS = 0.85, slice(3, -1)  # what is hoped of a sonar that has searched nothing yet
+_ROWS_A_RANGE, _COLUMNS_A_RANGE, _MOST_COLUMNS, _MOST_CELLS = 20, 6, 100, 400_000
+_TURN_RANGES = 1.5  # what getting to a line is reckoned to cost
+_SPARE = 0.003  # of probability, so that the target is passed and not just neared
+_LEAST_EASE = 0.5  # a poor look may have been the fault of its direction
+_RUN_IN_M, _RUN_OUT_M = 25.0, 10.0
+_ASPECTS = 24
+
+Leg = tuple[complex, complex]
+
+
+class Legs(Struct):
+    """The reply to `legs`."""
+
+    frame: Frame
+    legs: list[tuple[Point, Point]]  # in the order to fly them, each from its start to its end
+    length_m: float  # with the way between them
+    probability: float  # that is expected once they are flown
+
+    @property
+    def waypoints(self) -> list[Point]:
+        """The ends of every leg."""
+        return [point for leg in self.legs for point in leg]
+
+
+class Profile(NamedTuple):
+    """The probability that this sonar has lately achieved in each band, on this seabed."""
+
+    far_m: float
+    chances: np.ndarray
+
+    def at(self, ranges_m: np.ndarray) -> np.ndarray:
+        """0 beyond the swath."""
+        return np.append(self.chances, 0)[np.minimum(ranges_m / self.far_m * BANDS, BANDS).astype(int)]
+
+
+def profile_of(coverage: CoverageMap, range_m: float | None) -> Profile:
+    """Raises InputError if nothing has been searched, and no range is known."""
+    rows, percents = (table[-_RECENT_STRETCHES:] for table in coverage.rows)
+    is_useful = percents.max(axis=1, initial=0) > 0
+    if is_useful.any():
+        fars_m = rows[is_useful, overlay.FAR_M]
+        is_alike = abs(fars_m / np.median(fars_m[-5:]) - 1) < 0.15
+        if is_alike.any():
+            return Profile(float(fars_m[is_alike].mean()), percents[is_useful][is_alike].mean(axis=0) / 100)
+    if not range_m:
+        raise InputError("nothing has been searched yet, and sonar.range_m is not set")
+    chances = np.zeros(BANDS)
+    chances[_UNTRIED_BANDS] = _UNTRIED
+    return Profile(range_m, chances)
+
+
+def in_order(legs: Sequence[Leg], start: complex | None) -> tuple[list[Leg], float]:
+    """Nearest end first, or across the area from one side, whichever is shorter. Returns its length too."""
+
+    def flown(order: Sequence[Leg], is_fixed: bool) -> tuple[float, list[Leg]]:
+        left, route, length_m = list(order), [], 0.0
+        here = left[0][0] if start is None else start
+        while left:
+            ways = [
+                (abs(leg[end] - here), index, end)
+                for index, leg in enumerate(left[:1] if is_fixed else left)
+                for end in (0, 1)
+            ]
+            step_m, index, end = min(ways)
+            leg = left.pop(index)
+            route.append((leg[end], leg[1 - end]))
+            length_m, here = length_m + step_m + abs(leg[1] - leg[0]), leg[1 - end]
+        return length_m, route
+
+    if not legs:
+        return [], 0.0
+    length_m, route = min(
+        (flown(legs, True), flown(legs[::-1], True), flown(legs, False)), key=lambda one: one[0]
+    )
+    return route, length_m
+
+
+def _lines(
+    region: "Region", coverage: CoverageMap, profile: Profile, along: complex, target: float
+) -> tuple[list[Leg], float]:
+    extent = np.ptp((np.array(region.shape.exterior.coords).view(complex) / along).view(float), axis=0)
+    across_m = profile.far_m / _ROWS_A_RANGE
+    columns = min(_MOST_COLUMNS, _MOST_CELLS * across_m / extent[1])
+    places, is_inside = region.table(
+        along, max(profile.far_m / _COLUMNS_A_RANGE, extent[0] / columns), across_m
+    )
+    step, across_m = complex(places[0, 1] - places[0, 0]), abs(complex(places[1, 0] - places[0, 0]))
+    chances, bearings_rad, ranges_m = np.moveaxis(np.nan_to_num(region.looks_at(coverage, places)), 2, 0)
+    chances, usual = np.minimum(chances, 0.999), profile.at(ranges_m)
+    ease = np.where(
+        (chances > 0) & (usual > 0.3), np.clip(chances / np.maximum(usual, 0.3), _LEAST_EASE, 1), 1
+    )
+    rising_rad = math.pi / 2 - cmath.phase(1j * along)
+    cells = np.dstack(((1 - chances) * is_inside, chances, bearings_rad - rising_rad, ranges_m, ease))
+    rows = np.arange(math.ceil(profile.far_m / across_m))
+    sweeper = sweeping.Sweeper(
+        cells,
+        np.minimum(profile.at(rows * across_m), 0.99),
+        across_m,
+        _TURN_RANGES * profile.far_m / abs(step),
+    )
+    inside, missed = max(np.count_nonzero(is_inside), 1), cells[..., sweeping.MISSED].sum()
+    lines, missed = (
+        ([], missed)
+        if missed <= (1 - target - _SPARE / 3) * inside
+        else sweeper.plan((1 - target - _SPARE) * inside)
+    )
+    return [
+        (complex(places[row, start]) - step / 2, complex(places[row, stop - 1]) + step / 2)
+        for row, start, stop in sorted(lines)
+    ], 1 - float(missed / inside)
+
+
+def legs_over(
+    region: "Region", coverage: CoverageMap, profile: Profile, target: float, start: complex | None
+) -> Legs:
+    """Along the area or across it, whichever needs less track. None once its mean has reached the target."""
+    plans = []
+    for along in (region.length_way, 1j * region.length_way):
+        lines, probability = _lines(region, coverage, profile, along, target)
+        route, length_m = in_order(lines, start)
+        legs = [(region.point(first), region.point(last)) for first, last in route]
+        plans.append(Legs(region.frame, legs, round(length_m, 1), round(probability, 4)))
+    return min(plans, key=lambda plan: (-min(plan.probability, target), plan.length_m))
+
+
+def pass_for(
+    beams: Sequence[complex], size_m: float, profile: Profile, start: complex | None
+) -> tuple[Leg, float]:
+    """Past an object at the origin that these beams have seen, and the probability at the range chosen."""
+    # Navigation may be out by a band or two.
+    steady = np.convolve(profile.chances, np.ones(5) / 5, "same")
+    best = np.flatnonzero(steady >= steady.max() - 0.02)
+    band = int(best[len(best) // 2])
+    range_m = max((band + 0.5) * profile.far_m / BANDS, min(size_m, profile.far_m / 2))
+
+    def newness(beam: complex) -> float:
+        """A look from the opposite side shows the same outline, so one at right angles is newer."""
+        turns = [abs(cmath.phase(beam / earlier)) for earlier in beams if earlier]
+        return round(min((min(turn, math.pi - turn) + turn / 4 for turn in turns), default=0.0), 1)
+
+    aspects = [cmath.rect(1, 2 * math.pi * step / _ASPECTS) for step in range(_ASPECTS)]
+    newest = max(map(newness, aspects))
+    passes = [
+        (
+            -beam * range_m - way * beam * (_RUN_IN_M + size_m / 2),
+            -beam * range_m + way * beam * (_RUN_OUT_M + size_m / 2),
+        )
+        for beam in aspects
+        if newness(beam) == newest
+        for way in (1j, -1j)
+    ]
+    return min(passes, key=lambda leg: abs(leg[0] - (start or 0))), round(float(profile.chances[band]), 2)

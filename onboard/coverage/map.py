@@ -1,0 +1,167 @@
+"""A mission's coverage: every stretch, kept small, and the probability of detection at any point."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from onboard.coverage import overlay
+from onboard.coverage.conditions import BANDS
+from onboard.coverage.stretches import bands_of
+from onboard.geo.geodesy import Plane, Point
+from onboard.geo.grid import SQUARE_M, Grid
+from onboard.geo.tie import Tie
+from onboard.schema.messages import Coverage
+
+_LONGEST_PATH_M = 200.0  # a longer one is a jump, and marks no seabed
+_PIECE_M = 100.0  # points are looked up in squares of this size
+
+
+class Stretch(msgspec.Struct, frozen=True):
+    """A `coverage` message as it is stored, with the line that it is part of."""
+
+    coverage: Coverage  # without its bands
+    percents: bytes
+    line: str = ""
+    clock_s: float = 0.0
+
+    @classmethod
+    def of(cls, coverage: Coverage, line: str = "", clock_s: float = 0.0) -> "Stretch":
+        """From the message."""
+        percents = bytes([int(100 * band.probability + 0.5) for band in coverage.bands])
+        return cls(replace(coverage, bands=[]), percents, line, clock_s)
+
+    def message(self) -> Coverage:
+        """As it was published."""
+        return replace(self.coverage, bands=bands_of(self.coverage.far_m or 0.0, self.percents))
+
+
+class Patch(NamedTuple):
+    """Where a stretch lies."""
+
+    line: str
+    centre: Point
+    is_geographic: bool
+    reach_m: float
+
+
+_pack, _unpack = msgspec.msgpack.Encoder(enc_hook=float).encode, msgspec.msgpack.Decoder(Stretch).decode
+
+
+class CoverageMap:
+    """It only grows, so another thread may read it meanwhile."""
+
+    def __init__(self) -> None:
+        self.grid = Grid()  # of the rows
+        self._packed: list[bytes] = []
+        self._rows: np.ndarray = np.empty((16, overlay.ROW_COLUMNS))
+        self._percents: np.ndarray = np.empty((16, BANDS), np.uint8)
+        self._count = 0
+        self._lines: list[str] = []
+        self._line_numbers: dict[str, int] = {}
+        self._tie: Tie | None = None
+        self.frames: set[bool] = set()  # whether each is geographic
+        self.latest: tuple[Point, bool] | None = None  # where the vehicle last searched, and that frame
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def stretches(self, first: int = 0, stop: int | None = None) -> Iterator[Stretch]:
+        """In the order that they came."""
+        return map(_unpack, self._packed[first:stop])
+
+    @property
+    def rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The geometry and the bands of each stretch that has both."""
+        count = self._count
+        return self._rows[:count], self._percents[:count]
+
+    def add(self, stretch: Stretch) -> Patch | None:
+        """Returns where it lies, if it searched a known place."""
+        self._packed.append(_pack(stretch))
+        return self._place(stretch)
+
+    def set_tie(self, tie: Tie) -> None:
+        """Stretches in the local frame go on the map in degrees from now on, and those before too."""
+        is_first, self._tie = self._tie is None, tie
+        if is_first:
+            self.grid, self.frames, self._count = Grid(), set(), 0
+            for stretch in self.stretches():
+                self._place(stretch)
+
+    def _place(self, stretch: Stretch) -> Patch | None:
+        coverage = stretch.coverage
+        corners, is_geographic = coverage.footprint, coverage.frame == "wgs84"
+        if not corners or not coverage.far_m or len(stretch.percents) != BANDS:
+            return None
+        if not is_geographic and self._tie and self._tie.reaches(corners[0]):
+            corners, is_geographic = list(map(self._tie.to_degrees, corners)), True
+        plane, near_m = Plane(corners[0], is_geographic), coverage.near_m or 0.0
+        _, far, end_far, end = (plane.place(*corner) for corner in corners)
+        if abs(end) > _LONGEST_PATH_M or near_m >= coverage.far_m:
+            return None
+        # The footprint begins beside the track, and the bands under it.
+        inwards = near_m / (coverage.far_m - near_m)
+        start, end = -inwards * far, end - inwards * (end_far - end)
+        if (number := self._count) == len(self._rows):
+            self._rows, self._percents = (np.concatenate((one, one)) for one in (self._rows, self._percents))
+        if stretch.line not in self._line_numbers:
+            self._line_numbers[stretch.line] = len(self._lines)
+            self._lines.append(stretch.line)
+        steps = [corner - start for corner in (far, end, end_far)]
+        self._rows[number] = (
+            *plane.point(start),
+            *plane.scales,
+            360 * is_geographic,
+            *(part for step in steps for part in (step.real, step.imag)),
+            coverage.far_m,
+            max(map(abs, steps)) + 1,
+            self._line_numbers[stretch.line],
+            stretch.clock_s,
+        )
+        self._percents[number] = np.frombuffer(stretch.percents, np.uint8)
+        self._count += 1
+        self.frames.add(is_geographic)
+        self.latest = plane.point(end), is_geographic
+        inner, outer, parts = (start + end) / 2, (far + end_far) / 2, math.ceil(coverage.far_m / SQUARE_M)
+        width_m = max(abs(end - start), abs(end_far - far)) / 2
+        for part in range(parts):
+            middle = plane.point(inner + (outer - inner) * (part + 0.5) / parts)
+            self.grid.add(number, middle, is_geographic, abs(outer - inner) / parts / 2 + width_m)
+        return Patch(
+            stretch.line, plane.point((inner + outer) / 2), is_geographic, abs(outer - inner) / 2 + width_m
+        )
+
+    def lines_near(self, point: Point, is_geographic: bool, reach_m: float) -> dict[str, list[int]]:
+        """The rows of each line that passes there."""
+        lines: dict[str, list[int]] = {}
+        numbers = self.grid.near(point, is_geographic, reach_m)
+        for number, line in zip(numbers, self._rows[numbers, overlay.LINE].tolist(), strict=True):
+            lines.setdefault(self._lines[int(line)], []).append(number)
+        return lines
+
+    def overlay(self, xs: np.ndarray, ys: np.ndarray, numbers: list[int]) -> np.ndarray:
+        """What these rows saw of each point."""
+        return overlay.overlay(xs, ys, self._rows[numbers], self._percents[numbers])
+
+    def looks_at(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool) -> np.ndarray:
+        """What all the stretches saw of a table of points, in which neighbours lie near each other."""
+        middle = (float(xs.flat[xs.size // 2]), float(ys.flat[ys.size // 2]))
+        plane, out = Plane(middle, is_geographic), np.full((*xs.shape, 3), np.nan)
+        corners = np.s_[:: max(xs.shape[0] - 1, 1), :: max(xs.shape[1] - 1, 1)]
+        places = plane.place(xs[corners], ys[corners])
+        reach_m = float(np.abs(places - places.mean()).max())
+        if reach_m > _PIECE_M and xs.size > 1:
+            axis = int(xs.shape[1] > xs.shape[0])
+            halves = zip(np.array_split(xs, 2, axis), np.array_split(ys, 2, axis), strict=True)
+            return np.concatenate([self.looks_at(*half, is_geographic) for half in halves], axis)
+        if numbers := self.grid.near(plane.point(complex(places.mean())), is_geographic, reach_m):
+            out[:] = self.overlay(xs.ravel(), ys.ravel(), numbers).reshape(out.shape)
+        return out
+
+    def probabilities(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool) -> np.ndarray:
+        """At each of such a table of points. NaN where nothing has looked."""
+        return self.looks_at(xs, ys, is_geographic)[..., overlay.PROBABILITY]

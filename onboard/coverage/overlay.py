@@ -1,0 +1,89 @@
+"""Combines the stretches that cover a point into one probability."""
+
+import math
+
+import numpy as np
+
+from onboard.compiled.jit import helper, kernel
+
+# A stretch's row. Its corners are under the vehicle and at the far edge, in metres from the first.
+X, Y, X_SCALE, Y_SCALE, PERIOD, FAR_EAST, FAR_NORTH, END_EAST, END_NORTH = range(9)
+END_FAR_EAST, END_FAR_NORTH, FAR_M, REACH_M, LINE, CLOCK_S = range(9, 15)
+ROW_COLUMNS = 15
+# A point's row. The probability is NaN where no stretch lies; the others are of the best look.
+PROBABILITY, BEARING_RAD, RANGE_M = range(3)
+
+# Two looks are unlike once they differ by about this much in bearing, or in the logarithm of range.
+_UNLIKE_RAD, _UNLIKE_RANGE = math.radians(45), 0.5
+_MOST_NOVELTY = 0.8  # even unlike looks are at the same object, on the same seabed
+_MOST_LOOKS = 8
+_SEAM = 1e-3  # of a stretch's length, so that no point falls between two
+
+
+@helper
+def novelty(turn_rad: float, range_m: float, other_range_m: float) -> float:
+    """N = 0.8 (1 - exp(-(turn / 45 degrees)^2 - (log(range ratio) / 0.5)^2)): what a second look is worth."""
+    turn = ((turn_rad + math.pi) % (2 * math.pi) - math.pi) / _UNLIKE_RAD
+    ratio = math.log((range_m + 1) / (other_range_m + 1)) / _UNLIKE_RANGE
+    return _MOST_NOVELTY * (1 - math.exp(-turn * turn - ratio * ratio))
+
+
+@helper
+def beam_through(point: complex, far: complex, end: complex, end_far: complex) -> tuple[float, float]:
+    """How far along a stretch, and how far out, a beam crosses a point, as shares. -1 if none does.
+
+    The beam at t runs from t end to far + t (end_far - far), which makes a quadratic in t.
+    """
+    swing = end_far - end - far
+    square, constant = -(end.conjugate() * swing).imag, (point.conjugate() * far).imag
+    linear = (point.conjugate() * swing).imag - (end.conjugate() * far).imag
+    discriminant = linear * linear - 4 * square * constant
+    if discriminant >= 0:
+        half = -(linear + math.copysign(math.sqrt(discriminant), linear)) / 2
+        for along in (constant / half, half / square):
+            if -_SEAM <= along <= 1 + _SEAM:
+                beam = far + along * swing
+                out = ((point - along * end) * beam.conjugate()).real / (beam * beam.conjugate()).real
+                if -_SEAM <= out < 1:
+                    return min(max(along, 0.0), 1.0), max(out, 0.0)
+    return -1.0, -1.0
+
+
+@kernel
+def overlay(xs: np.ndarray, ys: np.ndarray, rows: np.ndarray, percents: np.ndarray) -> np.ndarray:
+    """P = 1 - product of (1 - N p) over looks, where N is a look's least novelty against any better one."""
+    out, looks = np.full((len(xs), 3), np.nan), np.empty((_MOST_LOOKS + 1, 3))
+    for index in range(len(xs)):
+        count = 0
+        for stretch in range(len(rows)):
+            row = rows[stretch]
+            north_m = (ys[index] - row[Y]) * row[Y_SCALE]
+            if abs(north_m) > row[REACH_M]:
+                continue
+            east = xs[index] - row[X]
+            east -= row[PERIOD] * math.floor(east / max(row[PERIOD], 1.0) + 0.5)
+            far, end = complex(row[FAR_EAST], row[FAR_NORTH]), complex(row[END_EAST], row[END_NORTH])
+            end_far = complex(row[END_FAR_EAST], row[END_FAR_NORTH])
+            along, share = beam_through(complex(east * row[X_SCALE], north_m), far, end, end_far)
+            if along < 0:
+                continue
+            chance, at = percents[stretch, int(share * percents.shape[1])] / 100, count
+            while at and looks[at - 1, PROBABILITY] < chance:
+                for field in range(3):
+                    looks[at, field] = looks[at - 1, field]
+                at -= 1
+            beam = far + along * (end_far - end - far)
+            looks[at, PROBABILITY], looks[at, RANGE_M] = chance, share * row[FAR_M]
+            looks[at, BEARING_RAD] = math.atan2(beam.real, beam.imag)
+            count = min(count + 1, _MOST_LOOKS)
+        missed = 1.0
+        for look in range(count):
+            worth = 1.0
+            for better in range(look):
+                turn_rad = looks[look, BEARING_RAD] - looks[better, BEARING_RAD]
+                worth = min(worth, novelty(turn_rad, looks[look, RANGE_M], looks[better, RANGE_M]))
+            missed *= 1 - worth * looks[look, PROBABILITY]
+        if count:
+            out[index, PROBABILITY] = 1 - missed
+            out[index, BEARING_RAD], out[index, RANGE_M] = looks[0, BEARING_RAD], looks[0, RANGE_M]
+    return out

@@ -1,0 +1,172 @@
+"""Describes what each tile searched and what each hole missed."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from drivers.records import EARLIEST_UNIX_S, Mount, Side
+from onboard.coverage.conditions import Conditions, Geometry
+from onboard.detect.search import Searched
+from onboard.geo.geodesy import offset_m
+from onboard.schema.messages import Band, Coverage, CoverageState
+from onboard.swath.beam import abeam
+from onboard.swath.navigation import Navigator
+from onboard.swath.passage import Passage
+from onboard.swath.stream import Hole
+from onboard.swath.tile import Tile
+
+# The far edge of the inner swath stands still at 1. Beyond this it sweeps backwards fast enough to smear.
+_TURNING = 2.0
+_NADIR_GAP = 0.25  # of the altitude: ground this near has no range resolution to speak of
+_NO_BOTTOM_QUALITY, _TURNING_QUALITY = 0.5, 0.3
+_COURSE_WANDER_RAD = 1.0  # a course from fixes swings by this much on a straight line
+_TURN_LEVER_M = 30.0  # at longer ranges ordinary yaw would count as a turn
+_JUMP_RATIO, _JUMP_SLACK_M = 1.3, 3.0  # a path this much longer than the track holds a jump
+HOLE_PIECE_S = 10.0  # a longer hole is reported in pieces, so that its footprint follows the track
+_MOST_HOLE_PIECES = 200
+
+
+class Swath(NamedTuple):
+    """What one side's footprint is drawn from."""
+
+    mount: Mount
+    side: Side
+    drop_m: float
+    far_m: float
+
+
+def unix_time(clock_s: float, unix_offset_s: float) -> float | None:
+    """None if the clock does not know the date."""
+    return clock_s + unix_offset_s if clock_s + unix_offset_s > EARLIEST_UNIX_S else None
+
+
+def turn_rad(passage: Passage, start_s: float, stop_s: float) -> float:
+    """How far the vehicle turned to starboard between two times."""
+    navigator, now_s = passage.navigator, passage.now_s
+    first_deg, last_deg = (
+        navigator.reading("heading_deg", start_s, now_s),
+        navigator.reading("heading_deg", stop_s, now_s),
+    )
+    least_rad = 0.0
+    if first_deg is None or last_deg is None:
+        if not (first := navigator.fix(start_s, now_s)) or not (last := navigator.fix(stop_s, now_s)):
+            return 0.0
+        first_deg, last_deg, least_rad = first.heading_deg, last.heading_deg, _COURSE_WANDER_RAD
+    turned_rad = math.radians((last_deg - first_deg + 180) % 360 - 180)
+    return turned_rad if abs(turned_rad) >= least_rad else 0.0
+
+
+def geometry_of(tile: Tile, side: Side) -> Geometry:
+    """From its first return or, failing that, from navigation."""
+    layout, passage, (start_m, stop_m) = tile.echoes.layout, tile.passage, tile.core_m
+    drop_m = 0.0 if layout.is_ground_range else min(_altitude_m(tile) or 0.0, layout.range_m)
+    turned_rad = turn_rad(passage, passage.trail.time_at(start_m), passage.trail.time_at(stop_m))
+    return Geometry(
+        drop_m,
+        max(math.sqrt(layout.range_m**2 - drop_m**2), 0.01),
+        turned_rad / max(stop_m - start_m, 5.0) * (1 if side == "starboard" else -1),
+    )
+
+
+def _tracked_m(tile: Tile) -> float:
+    return float(tile.bottom[(tile.core_start + tile.core_stop) // 2]) * tile.cell_m
+
+
+def _altitude_m(tile: Tile) -> float | None:
+    return _tracked_m(tile) or tile.passage.reading_at("altitude_m", tile.core_m[0])
+
+
+def bands_of(far_m: float, percents: Sequence[int]) -> list[Band]:
+    """Equal bands, from under the vehicle out to `far_m`."""
+    step_cm = 100 * far_m / max(len(percents), 1)
+    edges_m = [int(band * step_cm + 0.5) / 100 for band in range(len(percents) + 1)]
+    return [Band(*edges, percent / 100) for edges, percent in zip(pairwise(edges_m), percents, strict=True)]
+
+
+def _locate(coverage: Coverage, swath: Swath, navigator: Navigator, start_s: float, now_s: float) -> float:
+    """In place: its footprint and path. Returns the path's length."""
+    first, last = (navigator.fix(time_s, now_s) for time_s in (start_s, start_s + coverage.duration_s))
+    if not (first and last and first.is_geographic == last.is_geographic):
+        return 0.0
+    near_m, far_m = coverage.near_m, coverage.far_m = _NADIR_GAP * swath.drop_m, swath.far_m
+    corners = ((first, near_m), (first, far_m), (last, far_m), (last, near_m))
+    coverage.footprint = [
+        abeam(fix, swath.mount, swath.side, ground_m, swath.drop_m) for fix, ground_m in corners
+    ]
+    coverage.path = [(first.x, first.y), (last.x, last.y)]
+    coverage.frame = "wgs84" if first.is_geographic else "local"
+    return math.hypot(*offset_m(coverage.path[0], coverage.path[1], first.is_geographic))
+
+
+def tile_coverage(
+    tile: Tile,
+    side: Side,
+    searched: Searched,
+    geometry: Geometry,
+    conditions: Conditions,
+    chances: Sequence[float],
+    unix_offset_s: float,
+) -> Coverage:
+    """`chances` are for each band, wherever pings saw it."""
+    layout, passage, (start_m, stop_m) = tile.echoes.layout, tile.passage, tile.core_m
+    start_s, stop_s = passage.trail.time_at(start_m), passage.trail.time_at(stop_m)
+    quality, trust = conditions.heard_share, conditions.seen_share
+    state: CoverageState = "searched" if quality > 0.5 else "gap"
+    if not _tracked_m(tile) and not layout.is_ground_range:
+        # With no altitude either, it may all be open water.
+        trust *= 1.0 if 0 < geometry.drop_m < geometry.far_m else _NO_BOTTOM_QUALITY
+        state, quality = "no_bottom" if state == "searched" else state, quality * _NO_BOTTOM_QUALITY
+    if state != "gap" and abs(geometry.curvature) * min(geometry.far_m, _TURN_LEVER_M) > _TURNING:
+        state, quality = "turning", quality * _TURNING_QUALITY
+    source, first_ping = passage.trail.origin_at(start_m)
+    last_source, last_ping = passage.trail.origin_at(stop_m)
+    sigmas = searched.maps.sigmas[len(searched.maps.sigmas) // 2].tolist()
+    coverage = Coverage(
+        state=state,
+        source=source,
+        side=side,
+        first_ping=first_ping,
+        last_ping=last_ping if last_source == source else None,
+        time=unix_time(start_s, unix_offset_s),
+        duration_s=stop_s - start_s,
+        length_m=stop_m - start_m,
+        near_m=_NADIR_GAP * geometry.drop_m,
+        far_m=geometry.far_m,
+        altitude_m=_altitude_m(tile),
+        clutter=sum(sigmas) / len(sigmas) / tile.curve.exponent,
+        quality=quality,
+        is_speed_nominal=passage.is_speed_nominal,
+        along_m=start_m,
+    )
+    swath = Swath(layout.mount, side, geometry.drop_m, geometry.far_m)
+    path_m = _locate(coverage, swath, passage.navigator, start_s, passage.now_s)
+    if path_m > _JUMP_RATIO * coverage.length_m + _JUMP_SLACK_M:
+        trust *= coverage.length_m / path_m
+    trust *= 100 * (geometry.drop_m < layout.range_m)
+    coverage.bands = bands_of(geometry.far_m, [int(trust * chance + 0.5) for chance in chances])
+    return coverage
+
+
+def hole_coverage(
+    hole: Hole, side: Side, source: str, swath: Swath | None, navigator: Navigator, unix_offset_s: float
+) -> Iterator[Coverage]:
+    """For a stretch that made no tile. Its footprint is that of the latest `swath`."""
+    duration_s = hole.stop_s - hole.start_s
+    is_moving = hole.reason != "stopped"
+    is_followed = swath and is_moving and navigator.fix(hole.start_s + duration_s / 2, hole.stop_s)
+    pieces = min(max(int(duration_s / HOLE_PIECE_S), 1), _MOST_HOLE_PIECES) if is_followed else 1
+    for piece in range(pieces):
+        start_s = hole.start_s + duration_s * piece / pieces
+        coverage = Coverage(
+            state=hole.reason,
+            source=source,
+            side=side,
+            time=unix_time(start_s, unix_offset_s),
+            duration_s=duration_s / pieces,
+            length_m=hole.length_m / pieces,
+            along_m=hole.along_m + hole.length_m * piece / pieces,
+        )
+        if swath and is_followed:
+            coverage.length_m = _locate(coverage, swath, navigator, start_s, hole.stop_s) or coverage.length_m
+        yield coverage

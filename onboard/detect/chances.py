@@ -1,0 +1,95 @@
+"""The chance that an object would have been reported, from what was seen where it would lie."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from onboard.compiled.jit import kernel
+
+# Of one band of one tile. Lengths and ratios are logarithms.
+BAND_FEATURES = (
+    "slope",  # ground range over altitude
+    "shadow",  # the length that the object's would have within the swath
+    "room",  # to the end of the swath
+    "stretch",  # of the picture along track, in a turn
+    "roughness",
+    "grain",  # how much of that is left between neighbouring cells; noise is all grain
+    "level",  # against the tile's seabed
+    "signal",  # above the water column's noise
+    "dim",  # shares of the band that are darker than that range has been, by three margins
+    "dark",
+    "black",
+    "blank",
+    "clutter",  # mean saliency
+    "salient",
+)
+TILE_FEATURES = (
+    "cell",
+    "sample",
+    "spacing",  # of the pings
+    "exponent",  # of the amplitude law
+    "altitude",
+    "has_bottom",
+    "lost",  # the share of the pings
+    "has_proposer",
+    "verified",  # the most candidates that may be
+    "crowding",  # candidates, against the room for them
+    "size",  # of the object
+    "height",
+)
+FEATURES = (*BAND_FEATURES, *TILE_FEATURES)
+
+
+class ChanceTerms(Struct, frozen=True, forbid_unknown_fields=True):
+    """A network of one hidden layer. Each row of weights ends with its bias."""
+
+    features: list[str]
+    lowest: list[float]  # each feature is held within what training met
+    highest: list[float]
+    hidden: list[list[float]]
+    raised: list[float]  # gives the logit that the object is a candidate at all
+    scored: list[float]  # and that it then scores above one half
+    steepness: float  # how fast the second falls as the threshold rises
+
+
+@kernel
+def band_chances(
+    features: np.ndarray, limits: np.ndarray, hidden: np.ndarray, outputs: np.ndarray, bar: float
+) -> np.ndarray:
+    """P = logistic(raised . h) logistic(scored . h - bar), where h = max(hidden . features, 0)."""
+    chances, held = np.empty(len(features)), np.ones(hidden.shape[1], np.float32)
+    for band in range(len(features)):
+        for feature in range(features.shape[1]):
+            held[feature] = min(max(features[band, feature], limits[0, feature]), limits[1, feature])
+        raised, scored = outputs[0, -1], outputs[1, -1]
+        for unit in range(len(hidden)):
+            total = np.float32(0)
+            for feature in range(len(held)):
+                total += hidden[unit, feature] * held[feature]
+            total = max(total, np.float32(0))
+            raised, scored = raised + outputs[0, unit] * total, scored + outputs[1, unit] * total
+        chances[band] = 1 / (1 + math.exp(-raised)) / (1 + math.exp(bar - scored))
+    return chances
+
+
+class ChanceModel:
+    """Every number in it comes from `sidewatch train`."""
+
+    def __init__(self, terms: ChanceTerms) -> None:
+        self.terms = terms
+        self._limits = np.array((terms.lowest, terms.highest), np.float32)
+        self._hidden = np.array(terms.hidden, np.float32)
+        self._outputs = np.array((terms.raised, terms.scored), np.float32)
+        shapes = (self._limits.shape[1:], self._hidden.shape[1:], self._outputs.shape[1:])
+        if tuple(terms.features) != FEATURES or shapes != (
+            (len(FEATURES),),
+            (len(FEATURES) + 1,),
+            (len(self._hidden) + 1,),
+        ):
+            raise ValueError("its model of coverage has other features")
+
+    def chances(self, features: np.ndarray, threshold_logit: float) -> np.ndarray:
+        """One for each row of features."""
+        bar = self.terms.steepness * threshold_logit
+        return band_chances(features, self._limits, self._hidden, self._outputs, bar)

@@ -1,0 +1,63 @@
+"""An index of things by place, which works at the poles and across the date line."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from drivers.records import METRES_A_DEGREE
+from onboard.geo.geodesy import Point
+
+SQUARE_M = 50.0
+_ROW_DEG = SQUARE_M / METRES_A_DEGREE
+
+
+def _squares_round_the_earth(row: int) -> int:
+    return max(round(360 * math.cos(math.radians((row + 0.5) * _ROW_DEG)) / _ROW_DEG), 1)
+
+
+class Square(NamedTuple):
+    """About 50 m on a side."""
+
+    is_geographic: bool
+    row: int
+    column: int
+
+    @property
+    def size(self) -> Point:
+        """In its frame's units."""
+        return (360 / _squares_round_the_earth(self.row), _ROW_DEG) if self.is_geographic else (SQUARE_M,) * 2
+
+
+def squares_near(point: Point, is_geographic: bool, reach_m: float) -> Iterator[Square]:
+    """Every square that holds a place within reach."""
+    x, y = point
+    scale = METRES_A_DEGREE / SQUARE_M if is_geographic else 1 / SQUARE_M
+    reach = 1.01 * reach_m / SQUARE_M
+    for row in range(math.floor(y * scale - reach), math.floor(y * scale + reach) + 1):
+        count = _squares_round_the_earth(row) if is_geographic else 0
+        across = x * count / 360 if count else x * scale
+        for column in range(math.floor(across - reach), math.floor(across + reach) + 1):
+            yield Square(is_geographic, row, column % count if count else column)
+
+
+class Grid:
+    """Numbers, filed by where their things lie."""
+
+    def __init__(self) -> None:
+        self.squares: defaultdict[Square, list[int]] = defaultdict(list)
+
+    def add(self, number: int, point: Point, is_geographic: bool, reach_m: float = 0.0) -> None:
+        """In every square within reach."""
+        for square in squares_near(point, is_geographic, reach_m):
+            if (numbers := self.squares[square])[-1:] != [number]:
+                numbers.append(number)
+
+    def remove(self, number: int, point: Point, is_geographic: bool) -> None:
+        """One that was added with no reach."""
+        self.squares[next(squares_near(point, is_geographic, 0.0))].remove(number)
+
+    def near(self, point: Point, is_geographic: bool, reach_m: float) -> list[int]:
+        """In order: all within reach, and some beyond."""
+        squares = squares_near(point, is_geographic, reach_m)
+        return sorted({number for square in squares for number in self.squares.get(square, ())})
