@@ -1,4 +1,4 @@
-"""Simulated lawnmowers under each navigation fault: are contacts in the right place, once, and honestly so?"""
+"""Simulated lawnmowers under each navigation fault: is each object placed once, well and honestly?"""
 
 import argparse
 import math

@@ -1,17 +1,17 @@
 """The contact list and the coverage map of a mission. Each object has one id, whichever passes saw it."""
 
-import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from onboard.contacts.fusion import Entry, fuse, fused_place
+from onboard.contacts.fusion import Entry, fuse, fused_place, line_of
 from onboard.contacts.locate import Look, Place
 from onboard.contacts.pairing import reach_m
-from onboard.contacts.passes import Passes, is_one_pass, line_of
+from onboard.contacts.passes import Passes, is_seen_again, may_join
 from onboard.coverage.map import CoverageMap, Patch, Stretch
+from onboard.geo.geodesy import Plane
 from onboard.geo.grid import Grid
 from onboard.geo.tie import Tie
 from onboard.schema.controls import Flush, GiveVerdict
@@ -19,7 +19,7 @@ from onboard.schema.messages import Contact
 
 _OPEN_STRETCHES = 6  # of both sides; until so many more have come, a stretch's objects may yet be matched
 _DRIFT_STEP, _LEAST_DRIFT_M = 1.3, 0.5  # contacts are revised only for a drift that has grown this much
-_NEIGHBOURS_M = 40.0
+_NEIGHBOURS_M, _DRIFTED_M = 20.0, 8.0
 
 
 class Sighted(NamedTuple):
@@ -45,7 +45,8 @@ class ContactBook:
         self._grid, self._passes = Grid(), Passes(self.coverage)
         self._keys: defaultdict[str, list[str]] = defaultdict(list)  # of each line's looks
         self._drifts_m: dict[str, float] = {}
-        self._open: deque[tuple[Patch, float]] = deque()
+        self._open: deque[Patch] = deque()
+        self._missed: dict[int, set[str]] = {}  # the lines that should have seen each contact
         self._changed: dict[int, Contact | None] = {}  # each as it was before this filing
 
     def active(self) -> list[Contact]:
@@ -72,7 +73,7 @@ class ContactBook:
                 self._add(look, absorbed)
             case Stretch():
                 if patch := self.coverage.add(filing):
-                    self._open.append((patch, filing.clock_s))
+                    self._open.append(patch)
                 self._settle(_OPEN_STRETCHES)
             case Flush():
                 self._settle(0)
@@ -95,20 +96,27 @@ class ContactBook:
         for look in by_key.values():
             self._keys[line_of(look)].append(look.key)
         self._put(Entry(contact, by_key, fused_place(by_key.values())))
+        if contact.misses:
+            self._missed[contact.id] = {f"before the restart, {count}" for count in range(contact.misses)}
         self._changed.clear()
 
-    def _add(self, look: Look, absorbed: Iterable[str]) -> None:
+    def _add(self, look: Look, absorbed: tuple[str, ...]) -> None:
         look, line = self._placed(look), line_of(look)
         is_new = look.key not in self._ids
         if is_new:
             self._keys[line].append(look.key)
         else:
             self._rebuild(self._ids[look.key], self.entry_of(look.key).looks | {look.key: look})
-        nearby = self._near(look.place, reach_m(look, look.place.uncertainty_m)) if look.place else ()
-        changed = self._passes.add(look, nearby)
-        self._regroup([self.entry_of(key).looks[key] for key in sorted(changed) if key in self._ids])
-        if is_new:
-            self._join(look)
+        nearby = list(self._near(look.place, reach_m(look, look.place.uncertainty_m))) if look.place else []
+        others = (own for entry in nearby for own in entry.looks.values() if own.key not in absorbed)
+        changed: set[str] = set()
+        if is_new and (twin := next((own for own in others if is_seen_again(look, own)), None)):
+            self._rebuild(self._ids[twin.key], self.entry_of(twin.key).looks | {look.key: look})
+        else:
+            changed = self._passes.add(look, nearby)
+            self._regroup([self.entry_of(key).looks[key] for key in sorted(changed) if key in self._ids])
+            if is_new:
+                self._join([look])
         for key in absorbed:
             if key in self._ids:
                 self._take_out(key, self._ids[look.key])
@@ -126,30 +134,41 @@ class ContactBook:
 
     def _regroup(self, looks: list[Look]) -> None:
         """All leave their old partners first, since two may be changing places."""
-        parted = []
+        parted: list[list[Look]] = []
         for look in looks:
-            own = self.entry_of(look.key).looks
-            if len(own) > 1 and own.keys().isdisjoint(self._passes.partners_of(look)):
-                self._take_out(look.key, None)
-                parted.append(look)
+            if look.key in self._ids:
+                own = self.entry_of(look.key).looks
+                line = [one for one in own.values() if one.line == look.line]
+                partners = [key for one in line for key in self._passes.partners_of(one)]
+                if len(line) < len(own) and own.keys().isdisjoint(partners):
+                    parted.append(line)
+                    for one in line:
+                        self._take_out(one.key, None)
+        for line in parted:
+            self._join(line)
         for look in looks:
-            if look in parted or len(self.entry_of(look.key).looks) == 1:
-                self._join(look)
+            self._merge(look)
 
-    def _join(self, look: Look) -> None:
-        """To its partner's contact. Failing that it keeps its own, or is given one."""
+    def _join(self, looks: list[Look]) -> None:
+        """Looks of one line that have no contact go to their partner's, or else make a new one."""
+        by_key = {look.key: look for look in looks}
+        for key in (key for look in looks for key in self._passes.partners_of(look)):
+            if key in self._ids and may_join(looks, (entry := self.entry_of(key)).looks.values()):
+                self._rebuild(entry.contact.id, entry.looks | by_key)
+                return self._merge(looks[0])
+        unused = (number for number in self._earlier_ids(looks[0]) if number not in self.entries)
+        self._rebuild(number := next(unused, self.next_id), by_key)
+        return self._note_misses(self.entries[number], None)
+
+    def _merge(self, look: Look) -> None:
+        """Its contact and those of its partners become one, under the oldest id."""
         for key in self._passes.partners_of(look):
-            if key in self._ids and not any(
-                line_of(other) == line_of(look) or is_one_pass(look, other)
-                for other in self.entry_of(key).looks.values()
-            ):
-                if look.key in self._ids:
-                    self._take_out(look.key, self._ids[key])
-                return self._rebuild(self._ids[key], self.entry_of(key).looks | {look.key: look})
-        if look.key not in self._ids:
-            unused = (number for number in self._earlier_ids(look) if number not in self.entries)
-            self._rebuild(next(unused, self.next_id), {look.key: look})
-        return None
+            if key in self._ids and self._ids[key] != self._ids[look.key]:
+                heir, other = sorted(map(self.entry_of, (key, look.key)), key=lambda entry: entry.contact.id)
+                if may_join(heir.looks.values(), other.looks.values()):
+                    for name in other.looks:
+                        self._take_out(name, heir.contact.id)
+                    self._rebuild(heir.contact.id, heir.looks | other.looks)
 
     def _take_out(self, key: str, merged_into: int | None) -> None:
         """A contact that another pass saw as well stands on that look."""
@@ -182,11 +201,24 @@ class ContactBook:
 
     def _settle(self, left_open: int) -> None:
         while len(self._open) > left_open:
-            patch, _ = self._open.popleft()
+            patch = self._open.popleft()
             for number in self._grid.near(patch.centre, patch.is_geographic, patch.reach_m):
                 entry = self.entries[number]
-                if all(look.line != patch.line for look in entry.looks.values()):
-                    self._changed.setdefault(number, entry.contact)
+                if entry.place and all(look.line != patch.line for look in entry.looks.values()):
+                    apart_m = abs(Plane(patch.centre, patch.is_geographic).place(*entry.place.point))
+                    if apart_m < patch.reach_m + _DRIFTED_M and patch.line not in self._missed.get(
+                        number, ()
+                    ):
+                        self._note_misses(entry, patch)
+
+    def _note_misses(self, entry: Entry, patch: Patch | None) -> None:
+        """By the line of this patch, which is settled, or else by every line before."""
+        place = entry.place
+        if place and (
+            missed := self._passes.missed_by(entry, lambda: self._near(place, _NEIGHBOURS_M), patch)
+        ):
+            self._missed.setdefault(entry.contact.id, set()).update(missed)
+            self._changed.setdefault(entry.contact.id, entry.contact)
 
     def _rebuild(self, number: int, looks: dict[str, Look]) -> None:
         entry = fuse(number, looks, self.tie)
@@ -210,14 +242,10 @@ class ContactBook:
         """However often a filing touched a contact, it makes one revision, and none if nothing shows."""
         if not self._changed:
             return []
-        settled_s = {
-            patch.line: math.nextafter(clock_s, -math.inf) for patch, clock_s in reversed(self._open)
-        }
         revisions = []
         for number in sorted(self._changed, key=lambda number: number != first):
             entry, before = self.entries[number], self._changed[number]
-            nearby = self._near(entry.place, _NEIGHBOURS_M) if entry.place else ()
-            misses = self._passes.misses(entry, nearby, settled_s)
+            misses = len(self._missed.get(number, set()) - set(map(line_of, entry.looks.values())))
             entry.contact = replace(entry.contact, misses=misses, revision=before.revision if before else 0)
             if entry.contact != before or number == first:
                 entry.contact.revision += 1

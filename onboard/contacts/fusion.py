@@ -29,9 +29,22 @@ class Entry:
         return max(self.looks.values(), key=lambda look: look.score).key
 
 
+def line_of(look: Look) -> str:
+    """A stored look may name no line, and is then a pass by itself."""
+    return look.line or look.key
+
+
+def best_of_each_line(looks: Collection[Look]) -> dict[str, Look]:
+    """Best first. One line may see an object twice: under the track, or in a turn."""
+    best: dict[str, Look] = {}
+    for look in sorted(looks, key=lambda look: -look.score):
+        best.setdefault(line_of(look), look)
+    return best
+
+
 def fused_place(looks: Collection[Look]) -> Place | None:
     """The mean of their places, each weighted by the inverse of its variance."""
-    if not (places := [look.place for look in sorted(looks, key=lambda look: -look.score) if look.place]):
+    if not (places := [look.place for look in best_of_each_line(looks).values() if look.place]):
         return None
     first = places[0]
     if len(places) == 1 and not first.drift_m:
@@ -53,7 +66,7 @@ def _rounded(value: float | None, digits: int = 2) -> float | None:
 
 def fuse(number: int, looks: dict[str, Look], tie: Tie | None = None) -> Entry:
     """With a tie, the contact is placed in both frames."""
-    best, *others = sorted(looks.values(), key=lambda look: -look.score)
+    best, *others = best_of_each_line(looks.values()).values()
     doubt = (1 - best.score) * math.prod(1 - _REPEAT_WEIGHT * look.score for look in others)
     place = fused_place(looks.values())
     degrees = place.point if place and place.is_geographic else (None, None)
@@ -85,7 +98,7 @@ def fuse(number: int, looks: dict[str, Look], tie: Tie | None = None) -> Entry:
         shadow_length_m=_rounded(best.shadow_length_m),
         altitude_m=_rounded(best.altitude_m),
         heading_deg=_rounded(best.place.heading_deg if best.place else None, 1),
-        looks=len(looks),
+        looks=1 + len(others),
         is_height_lower_bound=best.is_height_lower_bound,
         is_size_distorted=best.is_size_distorted,
     )

@@ -59,8 +59,7 @@ def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side, altitude_m: float
     bearing_error_rad = _HEADING_ERROR_RAD if fix.is_heading_measured else _COURSE_ERROR_RAD
     along_m = (shape.ground_m + fix.layback_m) * bearing_error_rad
     across_m = _RANGE_ERROR_M + _RANGE_ERROR_SHARE * shape.slant_m
-    # Each of those acts on one axis only, and the uncertainty is that of either axis.
-    uncertainty_m = math.sqrt(fix.uncertainty_m**2 + (along_m**2 + across_m**2) / 2)
+    uncertainty_m = math.hypot(fix.uncertainty_m, max(along_m, across_m))
     return Place(
         abeam(fix, mount, side, shape.ground_m, altitude_m),
         (fix.x, fix.y),

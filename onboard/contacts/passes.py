@@ -2,31 +2,28 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
 import numpy as np
 
-from onboard.contacts.fusion import Entry
+from onboard.contacts.fusion import Entry, best_of_each_line, line_of
 from onboard.contacts.locate import Look, Place
 from onboard.contacts.pairing import Pairing, Partner, Sight, may_be_one_object, reach_m
 from onboard.coverage import overlay
-from onboard.coverage.map import CoverageMap
+from onboard.coverage.map import CoverageMap, Patch
 from onboard.geo.geodesy import Plane, offset_m
 
 _SAME_MOMENT_S = 10.0
+_SAME_TURN_S, _SAME_SPOT_M, _WIDEST_SPOT_M = 60.0, 0.7, 2.0
 _STRAIGHT_SHARE, _STRAIGHT_SLACK_M, _STRAIGHT_TURN_DEG = 0.7, 5.0, 60.0
 _LATEST_LOOKS, _MOST_LINES = 3, 4  # of a contact, and of earlier lines, that a new look is compared with
 _MOST_PARTNERS = 48
 _OPEN_LINES = 4
+_CHARGED_SHARE = 0.4  # of an offset's square, on each axis
 _UNMAPPED_SIGHT = 0.5  # for a line whose coverage is not known
 _SHOULD_SEE, _LEAST_MARGIN_M = 0.6, 1.0
 _AROUND = (0, 1, 1j, -1, -1j)
-
-
-def line_of(look: Look) -> str:
-    """A look that names no line counts with the rest of its track."""
-    return look.line or look.track
 
 
 def is_one_pass(first: Look, second: Look) -> bool:
@@ -42,12 +39,37 @@ def is_one_pass(first: Look, second: Look) -> bool:
     return turn_deg < _STRAIGHT_TURN_DEG and direct_m >= _STRAIGHT_SHARE * travelled_m - _STRAIGHT_SLACK_M
 
 
+def is_seen_again(first: Look, second: Look) -> bool:
+    """Whether one pass puts two looks at one spot. Its navigation cannot have drifted between them."""
+    if not first.place or not second.place or first.place.is_geographic != second.place.is_geographic:
+        return False
+    if first.track != second.track or abs(first.clock_s - second.clock_s) > _SAME_TURN_S:
+        return False
+    apart_m = math.hypot(*offset_m(first.place.point, second.place.point, first.place.is_geographic))
+    is_near = apart_m < min((first.length_m + second.length_m) / 2 + _SAME_SPOT_M, _WIDEST_SPOT_M)
+    return (
+        is_near
+        and may_be_one_object(first, second)
+        and (first.line == second.line or is_one_pass(first, second))
+    )
+
+
+def may_join(first: Iterable[Look], second: Collection[Look]) -> bool:
+    """Not if any pass saw them apart."""
+    return not any(
+        (line_of(one) == line_of(other) or is_one_pass(one, other)) and not is_seen_again(one, other)
+        for one in first
+        for other in second
+    )
+
+
 class Passes:
     """Follows the offset of each recent line from the lines that it overlaps."""
 
     def __init__(self, coverage: CoverageMap) -> None:
         self._coverage = coverage
         self._pairings: dict[str, dict[str, Pairing]] = {}
+        self._offsets: dict[tuple[str, str], complex] = {}  # the latest, from one line's places to another's
 
     def add(self, look: Look, nearby: Iterable[Entry]) -> set[str]:
         """Returns the keys of the looks, this one too, that now have another partner or none."""
@@ -72,6 +94,8 @@ class Passes:
                 partial(self._sight, plane, rows.get(line), beam / (abs(beam) or 1)),
             )
             changed |= pairings[earlier].add(look, own, sight)
+            if (offset := pairings[earlier].offset) is not None:
+                self._offsets[earlier, line], self._offsets[line, earlier] = offset, -offset
         return changed
 
     def partners_of(self, look: Look) -> list[str]:
@@ -83,53 +107,50 @@ class Passes:
     def drifts_m(self, line: str) -> dict[str, float]:
         """For this line and those that it overlaps: the error that their offset shows, beyond the stated.
 
-        Either line may be the wrong one, so each is charged with all of it.
+        Either line may be the wrong one, so each is charged with most of it.
         """
         drifts_m = {
-            earlier: math.sqrt(max(abs(offset) ** 2 / 2 - pairing.stated_m**2 / 2, 0))
+            earlier: math.sqrt(max((abs(offset) ** 2 - 2 * pairing.stated_m**2) * _CHARGED_SHARE, 0))
             for earlier, pairing in self._pairings.get(line, {}).items()
             if (offset := pairing.offset) is not None
         }
         return drifts_m | {line: max(drifts_m.values(), default=0.0)}
 
-    def misses(self, entry: Entry, nearby: Iterable[Entry], settled_s: dict[str, float]) -> int:
-        """How many lines should have seen it, and did not. Each is judged only up to its `settled_s`."""
-        if (place := entry.place) is None:
-            return 0
+    def missed_by(self, entry: Entry, nearby: Callable[[], Iterable[Entry]], patch: Patch | None) -> set[str]:
+        """The lines that should have seen it, and did not: of all so far, or of one up to this patch."""
+        look = entry.looks[entry.best_key]
+        if (place := look.place) is None:
+            return set()
         lines = self._coverage.lines_near(place.point, place.is_geographic, 0.0)
-        for look in entry.looks.values():
-            lines.pop(line_of(look), None)
-        if not lines:
-            return 0
-        neighbours, clocks_s = list(nearby), self._coverage.rows[0][:, overlay.CLOCK_S]
-        look, count = entry.looks[entry.best_key], 0
-        plane = Plane((look.place or place).point, place.is_geographic)
-        for line, rows in lines.items():
+        plane, missed = Plane(place.point, place.is_geographic), set()
+        for line in (lines.keys() & {patch.line} if patch else lines.keys()) - set(
+            map(line_of, entry.looks.values())
+        ):
+            clocks_s = self._coverage.rows[0][lines[line], overlay.CLOCK_S].tolist()
+            # A tile may straddle the end of the look's own line.
+            own_s = [own.clock_s for own in entry.looks.values() if line.startswith(f"{own.track}/")]
             rows = [
                 row
-                for row in rows
-                if clocks_s[row] <= settled_s.get(line, math.inf)
-                and not any(
-                    line.startswith(f"{own.track}/") and abs(own.clock_s - clocks_s[row]) < _SAME_MOMENT_S
-                    for own in entry.looks.values()
-                )
+                for row, clock_s in zip(lines[line], clocks_s, strict=True)
+                if all(abs(clock_s - one_s) > _SAME_MOMENT_S for one_s in own_s)
+                and (not patch or row <= patch.row)
             ]
-            offset = _offset_between(line_of(look), line, neighbours, plane)
+            offset = self._offsets.get((line_of(look), line))
             margin_m = max(place.uncertainty_m if offset is None else 0.0, _LEAST_MARGIN_M)
             steps = [(offset or 0) + margin_m * way for way in _AROUND]
             if rows and min(self._sight(plane, rows, None, steps)) >= _SHOULD_SEE:
                 doubt_m = reach_m(look, place.uncertainty_m) if offset is None else 3 * margin_m
-                count += not any(
-                    _may_be_twin(other, line, look, plane, steps[0], doubt_m) for other in neighbours
-                )
-        return count
+                if not any(_may_be_twin(other, line, look, plane, steps[0], doubt_m) for other in nearby()):
+                    missed.add(line)
+        return missed
 
     @staticmethod
     def _partners(look: Look, place: Place, nearby: Iterable[Entry]) -> dict[str, list[Partner]]:
         partners: defaultdict[str, list[Partner]] = defaultdict(list)
         line, plane = line_of(look), None
         for entry in nearby:
-            for other in list(entry.looks.values())[-_LATEST_LOOKS:]:
+            latest = list(entry.looks.values())[-_LATEST_LOOKS:]
+            for other in latest if len(latest) == 1 else best_of_each_line(latest).values():
                 if other.line == line or not other.place or not may_be_one_object(look, other):
                     continue
                 plane = plane or Plane(place.point, place.is_geographic)
@@ -148,16 +169,6 @@ class Passes:
             places = along * (places * along.conjugate()).real
         chances = self._coverage.overlay(*plane.point(places), rows)[:, overlay.PROBABILITY]
         return [chance if chance == chance else 0.0 for chance in chances.tolist()]
-
-
-def _offset_between(first: str, second: str, entries: Iterable[Entry], plane: Plane) -> complex | None:
-    """From one line's places to another's, by the contacts that both saw."""
-    steps = []
-    for entry in entries:
-        points = {line_of(look): look.place.point for look in entry.looks.values() if look.place}
-        if first in points and second in points:
-            steps.append(plane.place(*points[second]) - plane.place(*points[first]))
-    return sum(steps) / len(steps) if steps else None
 
 
 def _may_be_twin(other: Entry, line: str, look: Look, plane: Plane, place: complex, doubt_m: float) -> bool:

@@ -208,6 +208,10 @@ class Spotter:
             for coverage in hole_coverage(
                 tile, side, lane.source, lane.swath, self.navigator, self._unix_offset_s
             ):
+                if tile.pings:
+                    ends = map(lane.stream.trail.origin_of, (tile.pings[0], tile.pings[-1]))
+                    (coverage.source, coverage.first_ping), (last_source, last_ping) = ends
+                    coverage.last_ping = last_ping if last_source == coverage.source else None
                 yield from (Stretch.of(coverage), coverage)
 
     def _search_tile(self, lane: _Lane, tile: Tile) -> Iterator[Event]:

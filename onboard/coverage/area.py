@@ -114,7 +114,7 @@ def gaps_in(region: Region, coverage: CoverageMap, probability: float) -> Gaps:
 
     parts: Any = shapely.get_parts(shapely.transform(cells.simplify(0), on_chart).intersection(region.shape))
     parts = sorted((part for part in parts if part.area), key=lambda part: -part.area)
-    inside = max(np.count_nonzero(is_inside), 1)
+    inside = int(is_inside.sum()) or 1
     return Gaps(
         region.frame,
         round(region.shape.area, 1),

@@ -121,7 +121,7 @@ def _lines(
         across_m,
         _TURN_RANGES * profile.far_m / abs(step),
     )
-    inside, missed = max(np.count_nonzero(is_inside), 1), cells[..., sweeping.MISSED].sum()
+    inside, missed = int(is_inside.sum()) or 1, cells[..., sweeping.MISSED].sum()
     lines, missed = (
         ([], missed)
         if missed <= (1 - target - _SPARE / 3) * inside

@@ -42,6 +42,7 @@ class Stretch(msgspec.Struct, frozen=True):
 class Patch(NamedTuple):
     """Where a stretch lies."""
 
+    row: int
     line: str
     centre: Point
     is_geographic: bool
@@ -132,7 +133,11 @@ class CoverageMap:
             middle = plane.point(inner + (outer - inner) * (part + 0.5) / parts)
             self.grid.add(number, middle, is_geographic, abs(outer - inner) / parts / 2 + width_m)
         return Patch(
-            stretch.line, plane.point((inner + outer) / 2), is_geographic, abs(outer - inner) / 2 + width_m
+            number,
+            stretch.line,
+            plane.point((inner + outer) / 2),
+            is_geographic,
+            abs(outer - inner) / 2 + width_m,
         )
 
     def lines_near(self, point: Point, is_geographic: bool, reach_m: float) -> dict[str, list[int]]:

@@ -72,7 +72,7 @@ def best_span(gains: np.ndarray, overhead: float, wanted: float) -> tuple[float,
 
 
 class Sweeper:
-    """`profile` is the probability at each whole number of rows away. A line costs `overhead` more columns."""
+    """`profile` is the probability at each number of rows away. A line costs `overhead` more columns."""
 
     def __init__(self, cells: np.ndarray, profile: np.ndarray, cell_m: float, overhead: float) -> None:
         self._cells, self._profile, self._cell_m, self._overhead = cells, profile, cell_m, overhead

@@ -71,7 +71,7 @@ def picture_of(coverage: CoverageMap) -> Picture | None:
 
 
 def totals_of(coverage: CoverageMap) -> Totals:
-    """Each square of the map's index is sampled on a slanted lattice, which no line's bands can line up with."""
+    """Each square of the map's index is sampled on a slanted lattice, so that no band lines up with it."""
     sums, unplaced_m2, lengths_m, stopped_s = np.zeros(3), 0.0, Counter[str](), 0.0
     fars_m = coverage.rows[0][:, overlay.FAR_M]
     lattices: dict[int, tuple[np.ndarray, np.ndarray]] = {}

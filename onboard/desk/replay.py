@@ -154,7 +154,7 @@ def _unrecorded(flown: Flown, survey: Survey) -> Iterator[Filed]:
     recorded_to: dict[tuple[str | None, str], list[range]] = {}
     for number, track in enumerate(survey.tracks):
         for side in SIDES:
-            tiles = [one for one in track.coverage if one.side == side and one.last_ping is not None]
+            tiles = [one for one in track.coverage if one.side == side and one.last_ping and one.bands]
             # The first and last tiles were cut short by the recording's ends, and were not so on the vehicle.
             spans = [range(one.first_ping or 0, (one.last_ping or 0) + 1) for one in tiles[1:-1]]
             recorded_to.setdefault((flown.name_of(number), side), []).extend(spans)

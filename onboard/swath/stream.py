@@ -43,6 +43,7 @@ class Hole:
     stop_s: float
     length_m: float = 0.0
     along_m: float = 0.0
+    pings: range = range(0)  # that came but were not searched, by the trail's count
 
 
 class SideStream:
@@ -66,6 +67,7 @@ class SideStream:
         self._latest_s = -math.inf
         self._interval_s = self._run_start_m = 0.0
         self._is_overloaded = False
+        self._run_start_ping = 0
         self._cropped_pings = 0  # in a row
         self._marks: deque[tuple[int, float]] = deque(maxlen=_INTERVAL_STRETCHES)
 
@@ -188,7 +190,7 @@ class SideStream:
         if layout is None:
             return
         if self._tiler is None:
-            self._run_start_m = self.trail.end_m
+            self._run_start_m, self._run_start_ping = self.trail.end_m, self.trail.ping_count
         tiler = self._tiler = self._tiler or Tiler(
             layout, self.trail.end_m, self._settings.swath, self._leveller, self.coarseness
         )
@@ -203,12 +205,15 @@ class SideStream:
                 for part in block:
                     tiler.append(part, spacing_m)
             else:
-                yield Hole("stopped", float(times_s[0]), self.now_s, 0.0, self.trail.end_m)
+                pings = range(self.trail.ping_count - count, self.trail.ping_count)
+                yield Hole("stopped", float(times_s[0]), self.now_s, 0.0, self.trail.end_m, pings)
         yield from tiler.tiles(self._passage_from, is_ending)
         if is_ending and tiler.is_empty and self.trail.end_m > self._run_start_m:
             # Too short to search.
-            start_m = self._run_start_m
-            yield Hole("gap", self.trail.time_at(start_m), self.now_s, self.trail.end_m - start_m, start_m)
+            start_m, pings = self._run_start_m, range(self._run_start_ping, self.trail.ping_count)
+            yield Hole(
+                "gap", self.trail.time_at(start_m), self.now_s, self.trail.end_m - start_m, start_m, pings
+            )
         wanted = _STRETCH_S / self._interval_s if self._interval_s else _FIRST_STRETCH_PINGS
         if spacing_m:
             # Stretches divide the way to the next tile evenly, so the last ends just as it is due.

@@ -75,7 +75,10 @@ class Trail:
 
     def origin_at(self, along_m: float) -> tuple[str, int]:
         """The source, and the ping's index in it."""
-        ping = self._ping_at(along_m)
+        return self.origin_of(self._ping_at(along_m))
+
+    def origin_of(self, ping: int) -> tuple[str, int]:
+        """The same, for a ping by this trail's own count."""
         first_ping, first_index, name = next(
             source for source in reversed(self._sources) if source[0] <= ping
         )

@@ -1,4 +1,4 @@
-"""Journals: one record to a line, each with its checksum. One copies the contact store; one holds coverage."""
+"""Journals of contacts and of coverage: one record to a line, each with its checksum."""
 
 import contextlib
 import os
