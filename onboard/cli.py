@@ -90,7 +90,11 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, parents=[parents[part] for part in shared]
         ).add_argument
 
-    command("demo", "run a simulated survey through the detector and ZeroMQ, and compare with the truth")
+    add = command(
+        "demo", "run a simulated survey through the detector and ZeroMQ, and compare with the truth"
+    )
+    add("--search", action="store_true", help="steer a simulated vehicle by `legs`, until a box is covered")
+    add("--seed", type=_between(0, 2**31, int), default=0, help="another seabed")
 
     add = command("replay", "find the contacts in logs", "logs", "geometry", "config", "jobs")
     add("--json", action="store_true", help="print each contact as a line of JSON")
@@ -161,7 +165,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="X",
         help="play as if the vehicle flew this much faster",
     )
-    add("--bed", choices=("flat", "ripples", "rocks", "slope"), default="flat")
+    add("--bed", choices=("flat", "ripples", "rocks", "slope", "mixed"), default="flat")
     add("--length", type=_between(5, 100_000), default=200.0, metavar="M", help="of the line (default: 200)")
     add("--range", type=_between(10, 300), default=30.0, metavar="M", help="of one side (default: 30)")
     add("--samples", type=_between(100, 16_384, int), default=600, metavar="N", help="a side (default: 600)")

@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 
 Shape = Literal["box", "cylinder", "dome", "cone", "ring", "wedge", "cross", "wreck"]
-Bed = Literal["flat", "ripples", "rocks", "slope"]
+Bed = Literal["flat", "ripples", "rocks", "slope", "mixed"]
 
 _NOISE_CELLS = 256
 _RIPPLE_WAVELENGTH_M = 0.9
 _RIPPLE_HEIGHT_M = 0.035
+_PATCH_M = 90.0
 _SLOPE = 0.06
 _SLOPE_WAVELENGTH_M = 240.0
 
@@ -93,9 +94,16 @@ class Scene:
         far = lattice[i, next_j] * (1 - x) + lattice[next_i, next_j] * x
         return near * (1 - y) + far * y
 
-    def bed_heights_m(self, east_m: np.ndarray, north_m: np.ndarray) -> np.ndarray:
-        """Of the bare seabed."""
-        match self.bed:
+    def bed_heights_m(self, east_m: np.ndarray, north_m: np.ndarray, bed: Bed | None = None) -> np.ndarray:
+        """Of the bare seabed, or of another kind in its place."""
+        match bed or self.bed:
+            case "mixed":
+                # Rocks lie where a broad pattern is high, ripples where it is low, and sand between.
+                pattern, heights_m = self._noise(east_m, north_m, _PATCH_M), np.zeros_like(east_m)
+                patches: dict[Bed, np.ndarray] = {"rocks": pattern > 0.4, "ripples": pattern < -0.4}
+                for kind, where in patches.items():
+                    heights_m[where] = self.bed_heights_m(east_m[where], north_m[where], kind)
+                return heights_m
             case "flat":
                 return np.zeros_like(east_m)
             case "ripples":

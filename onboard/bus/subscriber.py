@@ -86,6 +86,14 @@ class Subscriber:
             reply["next"] = page["next"]
         return reply
 
+    def wait_for_status(self, timeout_s: float) -> Fields:
+        """Skips all before it. A status also says where requests go. Raises TimeoutError with none."""
+        deadline_s = time.monotonic() + timeout_s
+        while received := self.receive(max(deadline_s - time.monotonic(), 0)):
+            if received[0] == STATUS:
+                return received[1]
+        raise TimeoutError(f"{self._endpoint}: no service is publishing there")
+
     def _ask(self, request: Fields, timeout_s: float) -> Fields:
         with self._connect(zmq.REQ, self._requests) as socket:
             socket.send(encode(request))

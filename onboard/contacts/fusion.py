@@ -13,6 +13,7 @@ from onboard.schema.messages import Contact
 
 _SHARED_ERROR = 0.5  # the part of its variance that a pass has in common with the others
 _REPEAT_WEIGHT = 0.5
+_WHOLE_SHARE, _LENGTH_SLACK_M = 0.8, 3.0
 
 
 @dataclass(slots=True)
@@ -44,8 +45,11 @@ def best_of_each_line(looks: Collection[Look]) -> dict[str, Look]:
 
 def fused_place(looks: Collection[Look]) -> Place | None:
     """The mean of their places, each weighted by the inverse of its variance."""
-    if not (places := [look.place for look in best_of_each_line(looks).values() if look.place]):
+    if not (placed := [look for look in best_of_each_line(looks).values() if look.place]):
         return None
+    # A pass that saw only a part of a large object did not see where its middle is.
+    least_m = _WHOLE_SHARE * max(look.length_m for look in placed) - _LENGTH_SLACK_M
+    places = [look.place for look in placed if look.place and look.length_m >= least_m]
     first = places[0]
     if len(places) == 1 and not first.drift_m:
         return first

@@ -67,6 +67,11 @@ class Service:
         self._detector, self._track = Detector(method=self._method), ""
         self._begin_track(self._mission)
 
+    @property
+    def endpoint(self) -> str:
+        """Where it publishes."""
+        return self._publisher.endpoint
+
     def stop(self) -> None:
         """Safe to call from a signal handler."""
         self._is_stopping = True

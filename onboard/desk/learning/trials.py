@@ -16,7 +16,7 @@ from onboard.desk.learning.degrade import resized
 from onboard.desk.learning.lessons import Teacher
 from onboard.desk.learning.noise import log_uniform, noise
 from onboard.desk.learning.scenes import furnish, paste
-from onboard.desk.learning.strips import Patch, Strip
+from onboard.desk.learning.strips import Patch, Strip, plain_seabed
 from onboard.detect.chances import FEATURES
 from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.search import Method, Search, Searched
@@ -28,6 +28,7 @@ from onboard.swath.tile import Tile
 
 TRIAL_M, OBJECTS = 28.0, 14
 _SPEED_M_S = Settings().navigation.nominal_speed_m_s
+_LONG_RANGE_SHARE = 0.12
 _NEAR_M = 0.8  # a report this far outside an object is still of it
 _STRETCH = FEATURES.index("stretch")
 # An object's outcome: its band's features, the share of its tile that pings saw, and its best logit or NaN.
@@ -109,7 +110,7 @@ def _as_received(trial: Trial, pixels: np.ndarray, strip: Strip, seed: int) -> S
 
 def _pinged_rows(count: int, pixel_m: float, random: Generator) -> np.ndarray:
     """A slow sonar pings only some, and a poor link loses runs of those."""
-    step = max(round(log_uniform(random, 0.1, 0.8) / pixel_m), 1) if random.random() < 0.15 else 1
+    step = max(round(log_uniform(random, 0.1, 0.8) / pixel_m), 1) if random.random() < 0.25 else 1
     rows = np.arange(0, count, step)
     if random.random() < 0.12:
         period_m = log_uniform(random, 0.5, 3.2)
@@ -121,6 +122,10 @@ def draw_trial(teacher: Teacher, random: Generator) -> Trial:
     """Seabed, sonar, object and effort are all drawn at random."""
     scale = log_uniform(random, 0.65, 1.3) if random.random() < 0.8 else log_uniform(random, 1.3, 4)
     strip, is_shaded = teacher.seabed(TRIAL_M, scale, random), None
+    if random.random() < _LONG_RANGE_SHARE:
+        # Real seabed at a larger scale is also coarser, which a sonar that flies high need not be.
+        pixel_m = log_uniform(random, 0.06, 0.12)
+        strip = plain_seabed(round(TRIAL_M / pixel_m), int(random.uniform(600, 1100)), pixel_m, random)
     kinds, what = int(random.choice(3, p=(0.55, 0.3, 0.15))), random.random()
     if what < 0.25:
         is_shaded = furnish(strip, kinds, 1, random, solids.LARGE)
