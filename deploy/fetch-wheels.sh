@@ -3,7 +3,7 @@
 # with a network. It fails if any dependency has no wheel for the board.
 set -euo pipefail
 
-folder="${1:?usage: deploy/fetch-wheels.sh DIR [PYTHON_VERSION, default 3.11] [ARCHITECTURE, default aarch64]}"
+folder="${1:?usage: deploy/fetch-wheels.sh DIR [PYTHON_VERSION, default 3.11] [ARCHITECTURE, default aarch64] [EXTRAS]}"
 version="${2:-3.11}" architecture="${3:-aarch64}"
 pip=("${PYTHON:-python3}" -m pip --quiet --disable-pip-version-check)
 
@@ -15,5 +15,6 @@ done
 built="$(mktemp -d)"
 trap 'rm -r "$built"' EXIT
 "${pip[@]}" wheel --no-deps --wheel-dir "$built" "$(realpath "$(dirname "$0")/..")"
-"${pip[@]}" download --only-binary :all: --python-version "$version" "${platforms[@]}" --dest "$folder" "$built"/*.whl
-cp "$built"/*.whl "$folder"
+wheel="$(echo "$built"/*.whl)"
+"${pip[@]}" download --only-binary :all: --python-version "$version" "${platforms[@]}" --dest "$folder" "$wheel${4:+[$4]}"
+cp "$wheel" "$folder"

@@ -4,17 +4,19 @@
 set -euo pipefail
 umask 022
 
-usage="usage: sudo deploy/install.sh [--wheels DIR] [--root DIR]
+usage="usage: sudo deploy/install.sh [--wheels DIR] [--extras NAMES] [--root DIR]
   --wheels DIR  install offline, from a folder that deploy/fetch-wheels.sh filled
+  --extras NAMES  bridges to install too, such as moos,mavlink; an upgrade keeps them
   --root DIR    install under DIR, and leave this machine's users and services alone"
 fail() { echo "install.sh: $*" >&2; exit 1; }
 
 checkout="$(realpath "$(dirname "$0")/..")"
 python="${PYTHON:-python3}"
-wheels="" root=""
+wheels="" root="" extras=""
 while [ $# -gt 0 ]; do
     case "$1" in
         --wheels) wheels="$(realpath -e "${2:?$usage}")"; shift 2 ;;
+        --extras) extras="${2:?$usage}"; shift 2 ;;
         --root) root="$(realpath -m "${2:?$usage}")"; shift 2 ;;
         -h | --help) echo "$usage"; exit ;;
         *) fail "$usage" ;;
@@ -46,19 +48,22 @@ if [ -z "$root" ]; then
     as_service=(runuser -u sidewatch --)
 fi
 
+extras="${extras:-$(cat "$home/extras" 2>/dev/null || true)}"
+
 # Two slots take turns, so the one in use is never written to.
 if [ "$(readlink "$home/current" || true)" = a ]; then slot=b; else slot=a; fi
 "$python" -m venv --clear "$home/$slot"
 if [ -n "$wheels" ]; then
-    "$home/$slot/bin/pip" install --quiet --disable-pip-version-check --no-index --find-links "$wheels" sidewatch
+    "$home/$slot/bin/pip" install --quiet --disable-pip-version-check --no-index --find-links "$wheels" "sidewatch${extras:+[$extras]}"
 else
-    "$home/$slot/bin/pip" install --quiet --disable-pip-version-check "$checkout"
+    "$home/$slot/bin/pip" install --quiet --disable-pip-version-check "$checkout${extras:+[$extras]}"
 fi
 (cd / && "${as_service[@]}" env SIDEWATCH_CACHE="$cache" "$home/$slot/bin/sidewatch" doctor)
 
 [ -e "$config" ] || install -D -m 644 "$checkout/deploy/examples/omniscan450.toml" "$config"
-install -D -m 644 "$checkout/systemd/sidewatch.service" "$root/etc/systemd/system/sidewatch.service"
+install -D -m 644 -t "$root/etc/systemd/system" "$checkout"/systemd/*.service
 install -D -m 644 "$checkout/deploy/99-sidewatch.rules" "$root/etc/udev/rules.d/99-sidewatch.rules"
+echo "$extras" >"$home/extras"
 sync --file-system "$home"
 ln -sfn "$slot" "$home/next"
 mv -T "$home/next" "$home/current"
@@ -67,6 +72,6 @@ ln -sfn "$home/current/bin/sidewatch" "$root/usr/local/bin/sidewatch"
 if [ -z "$root" ] && [ -d /run/systemd/system ]; then
     udevadm control --reload && udevadm trigger --subsystem-match=tty
     systemctl daemon-reload
-    systemctl try-restart sidewatch
+    systemctl try-restart sidewatch sidewatch-ros2 sidewatch-moos sidewatch-mavlink
 fi
 echo "Installed. Set the addresses in $config, then: sudo systemctl enable --now sidewatch"

@@ -1,4 +1,4 @@
-"""Byte streams to devices: tcp://HOST:PORT, udp://ADDRESS:PORT and serial:///dev/NAME?baud=RATE."""
+"""Byte streams to devices, by TCP, UDP or a serial port."""
 
 import select
 import socket
@@ -34,7 +34,7 @@ class Address:
     def parse(cls, text: str) -> "Address":
         try:
             parts = urlsplit(text.strip())
-            if parts.scheme in ("tcp", "udp") and parts.hostname and parts.port:
+            if parts.scheme in ("tcp", "udp", "udpout") and parts.hostname and parts.port:
                 return cls(parts.scheme, parts.hostname, parts.port)
             query = parse_qs(parts.query)
             if (
@@ -52,7 +52,7 @@ class Address:
 
 
 class SocketLink:
-    """TCP connects. UDP listens, and answers whoever spoke last."""
+    """TCP connects. UDP listens, and answers whoever spoke last. `udpout` speaks first, to one peer."""
 
     def __init__(self, address: Address) -> None:
         self._peer: object = None
@@ -68,11 +68,13 @@ class SocketLink:
                 socket.AF_INET6 if ":" in address.host else socket.AF_INET, socket.SOCK_DGRAM
             )
             try:
-                self._socket.bind((address.host, address.port))
+                (self._socket.connect if address.scheme == "udpout" else self._socket.bind)(
+                    (address.host, address.port)
+                )
             except OSError:
                 self.close()
                 raise
-        self._is_stream = address.scheme == "tcp"
+        self._is_stream, self._is_joined = address.scheme == "tcp", address.scheme != "udp"
         self._poll = select.poll()
         self._poll.register(self._socket, select.POLLIN)
 
@@ -85,7 +87,7 @@ class SocketLink:
         return data
 
     def write(self, data: bytes) -> None:
-        if self._is_stream:
+        if self._is_joined:
             self._socket.sendall(data)
         elif isinstance(self._peer, tuple):
             self._socket.sendto(data, self._peer)

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from drivers.makes import DRIVERS
 from drivers.simulator import NAVIGATION_FAULTS
-from onboard.schema.topics import DEFAULT_ENDPOINT
+from onboard.schema.topics import DEFAULT_ENDPOINT, REQUEST_NAMES
 
-_EXTRA_OF = {"matplotlib": "desk", "torch": "train"}
+_EXTRA_OF = {"matplotlib": "desk", "torch": "train", "pymoos2": "moos", "pymavlink": "mavlink"}
 
 
 def _between(
@@ -76,6 +76,50 @@ def _parents() -> dict[str, argparse.ArgumentParser]:
     return parents
 
 
+def _datum(text: str) -> tuple[float, float]:
+    latitude, _, longitude = text.partition(",")
+    return _between(-180, 180)(longitude), _between(-90, 90)(latitude)
+
+
+def _add_bridges(parser: argparse.ArgumentParser, bus: argparse.ArgumentParser) -> None:
+    stacks, adders = parser.add_subparsers(dest="stack", metavar="STACK", required=True), {}
+    for name, summary, port in (
+        ("ros2", "ROS 2", 5561),
+        ("moos", "MOOS", 5562),
+        ("mavlink", "MAVLink", 5563),
+    ):
+        add = adders[name] = stacks.add_parser(
+            name, help=f"to {summary} (extra: {name})", parents=[bus]
+        ).add_argument
+        add("--poses", default=f"tcp://127.0.0.1:{port}", metavar="ENDPOINT", help="default: %(default)s")
+        add("--insecure", action="store_true", help="allow poses to be published beyond loopback")
+        if name != "mavlink":
+            add(
+                "--datum",
+                type=_datum,
+                metavar="LAT,LON",
+                help="the origin of x and y; in the south, --datum=-33,151",
+            )
+    add = adders["ros2"]
+    add("--odometry", default="odom", metavar="TOPIC", help="default: %(default)s")
+    add("--fix", default="fix", metavar="TOPIC", help="a NavSatFix (default: %(default)s)")
+    add("--frame", metavar="ID", help="of what is published (default: the odometry's, or else map)")
+    add = adders["moos"]
+    add("--mission", type=Path, metavar="FILE.moos", help="gives the datum, and where the MOOSDB is")
+    add("--host", help="of the MOOSDB (default: localhost)")
+    add("--port", type=_between(1, 65_535, int), help="default: 9000")
+    add("--utm", action="store_true", help="the mission's x and y follow the UTM grid, and not true north")
+    add("--variable", default="UHZ_DETECTION_REPORT", metavar="NAME", help="default: %(default)s")
+    add(
+        "--obstacles",
+        action="store_true",
+        help="also post TRACKED_FEATURE, which makes the helm avoid contacts",
+    )
+    add = adders["mavlink"]
+    add("--link", default="udpout://127.0.0.1:14550", metavar="ADDRESS", help="default: %(default)s")
+    add("--system-id", type=_between(1, 255, int), default=1, metavar="N", help="the vehicle's (default: 1)")
+
+
 def build_parser() -> argparse.ArgumentParser:
     """Every command and option."""
     parser = argparse.ArgumentParser(
@@ -122,16 +166,23 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("listen", "show what is published: a live table in a terminal, JSON lines in a pipe", "bus")
     add("--json", action="store_true", help="JSON lines even in a terminal")
 
-    add = commands.add_parser("request", help="ask the vehicle service for something").add_argument
-    add("name", choices=("snapshot", "start", "stop", "new_mission"))
+    add = command("request", "ask the vehicle service for something, and print its reply as JSON")
+    add("name", choices=REQUEST_NAMES)
     add(
-        "endpoint",
-        nargs="?",
-        default=DEFAULT_ENDPOINT,
-        metavar="ENDPOINT",
-        help="where it publishes (default: %(default)s)",
+        "words",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help=f"its keys, and an endpoint if it is not {DEFAULT_ENDPOINT}",
     )
     add("--keys", type=Path, metavar="DIR", help="CURVE keys, from `sidewatch keys`")
+    add("--plan", type=Path, metavar="FILE", help="also write legs, or a snapshot, as a QGroundControl plan")
+    add("--depth", type=_between(0, 11_000), default=0.0, metavar="M", help="of its waypoints (default: 0)")
+    add("--overwrite", action="store_true", help="replace an earlier plan")
+
+    _add_bridges(
+        commands.add_parser("bridge", help="carry contacts to an autonomy stack, and its poses back"),
+        parents["bus"],
+    )
 
     command("run", "run the vehicle service")(
         "--config", type=Path, required=True, metavar="FILE", help="a TOML configuration"
@@ -269,6 +320,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(printable(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
     except ModuleNotFoundError as error:
+        if error.name == "rclpy":
+            return _fail("this needs rclpy: source the setup file of a ROS 2 installation for this Python")
         if error.name not in _EXTRA_OF:
             raise
         return _fail(

@@ -37,7 +37,8 @@ def search_box(seed: int) -> SearchBox:
         )
     ]
     while len(objects) <= _OBJECTS:
-        item = small_object(len(objects), *random.uniform(0.03, 0.97, 2) * (WIDTH_M, LENGTH_M), random)
+        east_m, north_m = random.uniform(0.03, 0.97, 2) * (WIDTH_M, LENGTH_M)
+        item = small_object(len(objects), east_m, north_m, random)
         if all(
             np.hypot(item.east_m - one.east_m, item.north_m - one.north_m) > one.reach_m + _CLEAR_M
             for one in objects

@@ -38,7 +38,7 @@ def warm_up() -> None:
     detector.book.coverage.probabilities(np.zeros((1, 1)), np.zeros((1, 1)), False)
     if was_cold:
         # Most missions never ask for legs, so these are compiled but not always loaded.
-        Sweeper(np.ones((2, 2, 5)), np.ones(2), 1.0, 1.0).plan(0.0)
+        Sweeper(np.ones((2, 2, 5)), np.ones(2), 1.0, 1.0).plan(1.0)
     if was_cold and (directory := cache_directory(__name__)):
         seal_cache()
         (directory / _MARK).touch()

@@ -70,6 +70,10 @@ class Region:
         """Of a point in the area's own frame."""
         return complex(self.plane.place(*(self._tie.to_degrees(point) if self._tie else point)))
 
+    def is_near(self, place: complex, distance_m: float) -> bool:
+        """Inside it, or within this distance."""
+        return self.shape.distance(shapely.Point(place.real, place.imag)) <= distance_m
+
     def table(self, along: complex, along_m: float, across_m: float) -> tuple[np.ndarray, np.ndarray]:
         """The centres of cells of about this size, with rows running `along`; and which are inside."""
         turned = np.array(self.shape.exterior.coords).view(complex) / along
@@ -86,6 +90,13 @@ class Region:
             raise InputError(f"the area is in frame {self.frame}, and navigation is not")
         return coverage.looks_at(*self.plane.point(places), self.plane.is_geographic)
 
+    def sample(self, coverage: CoverageMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The table by which it is judged, and the probability in each cell."""
+        cell_m = max(math.sqrt(shapely.oriented_envelope(self.shape).area / _MOST_CELLS), _FINEST_CELL_M)
+        # Coverage changes far faster across track than along it, and lines mostly run the long way.
+        places, is_inside = self.table(self.length_way, 2 * cell_m, cell_m / 2)
+        return places, is_inside, np.nan_to_num(self.looks_at(coverage, places)[..., 0])
+
     @property
     def length_way(self) -> complex:
         """A unit step along its longest side."""
@@ -98,11 +109,7 @@ class Region:
 
 def gaps_in(region: Region, coverage: CoverageMap, probability: float) -> Gaps:
     """Seabed is done where it has reached this probability."""
-    along = region.length_way
-    cell_m = max(math.sqrt(shapely.oriented_envelope(region.shape).area / _MOST_CELLS), _FINEST_CELL_M)
-    # Coverage changes far faster across track than along it, and lines mostly run the long way.
-    places, is_inside = region.table(along, 2 * cell_m, cell_m / 2)
-    chances = np.nan_to_num(region.looks_at(coverage, places)[..., 0])
+    places, is_inside, chances = region.sample(coverage)
     is_open = chances < probability - 1e-6
     edges = np.diff(is_open & is_inside, axis=1, prepend=False, append=False)
     rows, columns = (indices.reshape(-1, 2) for indices in np.nonzero(edges))

@@ -2,7 +2,8 @@
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
 _RECENT_STRETCHES = 400
 _UNTRIED, _UNTRIED_BANDS = 0.85, slice(3, -1)  # what is hoped of a sonar that has searched nothing yet
 _ROWS_A_RANGE, _COLUMNS_A_RANGE, _MOST_COLUMNS, _MOST_CELLS = 20, 6, 100, 400_000
-_TURN_RANGES = 1.5  # what getting to a line is reckoned to cost
+_TURN_RANGES = (1.5, 5.0)  # what getting to a line may cost; a plan is made for each
 _SPARE = 0.003  # of probability, so that the target is passed and not just neared
-_LEAST_EASE = 0.5  # a poor look may have been the fault of its direction
+_GOOD_SHARE, _PRIOR_SHARE = 0.3, 0.05  # of the stretches; and of a neighbourhood, in judging its ease
 _RUN_IN_M, _RUN_OUT_M = 25.0, 10.0
 _ASPECTS = 24
 
@@ -45,10 +46,11 @@ class Legs(Struct):
 
 
 class Profile(NamedTuple):
-    """The probability that this sonar has lately achieved in each band, on this seabed."""
+    """The probability that this sonar has lately achieved in each band, on the better of this seabed."""
 
     far_m: float
     chances: np.ndarray
+    ease: float = 1.0  # the whole seabed's mean, over theirs
 
     def at(self, ranges_m: np.ndarray) -> np.ndarray:
         """0 beyond the swath."""
@@ -63,7 +65,11 @@ def profile_of(coverage: CoverageMap, range_m: float | None) -> Profile:
         fars_m = rows[is_useful, overlay.FAR_M]
         is_alike = abs(fars_m / np.median(fars_m[-5:]) - 1) < 0.15
         if is_alike.any():
-            return Profile(float(fars_m[is_alike].mean()), percents[is_useful][is_alike].mean(axis=0) / 100)
+            chances = percents[is_useful][is_alike] / 100
+            good = chances[np.argsort(chances.sum(axis=1))[-math.ceil(_GOOD_SHARE * len(chances)) :]]
+            return Profile(
+                float(fars_m[is_alike].mean()), good.mean(axis=0), float(chances.mean() / good.mean())
+            )
     if not range_m:
         raise InputError("nothing has been searched yet, and sonar.range_m is not set")
     chances = np.zeros(BANDS)
@@ -97,9 +103,43 @@ def in_order(legs: Sequence[Leg], start: complex | None) -> tuple[list[Leg], flo
     return route, length_m
 
 
-def _lines(
-    region: "Region", coverage: CoverageMap, profile: Profile, along: complex, target: float
-) -> tuple[list[Leg], float]:
+def _round_about(values: np.ndarray, reaches: tuple[int, int]) -> np.ndarray:
+    """The sum over so many rows and columns on each side."""
+    for axis, reach in enumerate(reaches):
+        sums, places = np.insert(values.cumsum(axis), 0, 0, axis), np.arange(values.shape[axis])
+        values = sums.take(np.minimum(places + reach + 1, len(places)), axis) - sums.take(
+            np.maximum(places - reach, 0), axis
+        )
+    return values
+
+
+def _ease(best: np.ndarray, usual: np.ndarray, profile: Profile) -> np.ndarray:
+    """What was achieved, over what good seabed gives. Unseen seabed is like the nearest that was seen."""
+    ease = np.full(best.shape, profile.ease)
+    for ranges in (1.0, 0.2):
+        reaches = round(ranges * _ROWS_A_RANGE), round(ranges * _COLUMNS_A_RANGE)
+        prior = _PRIOR_SHARE * (2 * reaches[0] + 1) * (2 * reaches[1] + 1)
+        ease = (_round_about(best, reaches) + prior * ease) / (_round_about(usual, reaches) + prior)
+    return np.minimum(ease, 1)
+
+
+def _joined_up(route: list[Leg], along: complex, start: complex | None) -> list[Leg]:
+    """The vehicle must cover the way along to the next leg in any case, so a leg takes that in."""
+    joined: list[Leg] = []
+    for index, (first, last) in enumerate(route):
+        way = along if ((last - first) / along).real > 0 else -along
+        before = joined[-1][1] if joined else start
+        after = route[index + 1][0] if index + 1 < len(route) else None
+        lead_m = 0.0 if before is None else ((first - before) / way).real
+        tail_m = 0.0 if after is None else ((after - last) / way).real
+        joined.append((first - way * max(lead_m, 0), last + way * max(tail_m, 0)))
+    return joined
+
+
+def _plans(
+    region: "Region", coverage: CoverageMap, profile: Profile, along: complex, wanted: float
+) -> Iterator[tuple[list[Leg], float]]:
+    """Lines that would raise the mean by about this much, and by how much they would."""
     extent = np.ptp((np.array(region.shape.exterior.coords).view(complex) / along).view(float), axis=0)
     across_m = profile.far_m / _ROWS_A_RANGE
     columns = min(_MOST_COLUMNS, _MOST_CELLS * across_m / extent[1])
@@ -107,43 +147,50 @@ def _lines(
         along, max(profile.far_m / _COLUMNS_A_RANGE, extent[0] / columns), across_m
     )
     step, across_m = complex(places[0, 1] - places[0, 0]), abs(complex(places[1, 0] - places[0, 0]))
-    chances, bearings_rad, ranges_m = np.moveaxis(np.nan_to_num(region.looks_at(coverage, places)), 2, 0)
-    chances, usual = np.minimum(chances, 0.999), profile.at(ranges_m)
-    ease = np.where(
-        (chances > 0) & (usual > 0.3), np.clip(chances / np.maximum(usual, 0.3), _LEAST_EASE, 1), 1
-    )
+    looks = region.looks_at(coverage, places)
+    chances, bearings_rad, ranges_m, best = np.moveaxis(np.nan_to_num(looks), 2, 0)
+    ease = _ease(best, profile.at(ranges_m) * (best > 0), profile)
     rising_rad = math.pi / 2 - cmath.phase(1j * along)
-    cells = np.dstack(((1 - chances) * is_inside, chances, bearings_rad - rising_rad, ranges_m, ease))
-    rows = np.arange(math.ceil(profile.far_m / across_m))
-    sweeper = sweeping.Sweeper(
-        cells,
-        np.minimum(profile.at(rows * across_m), 0.99),
-        across_m,
-        _TURN_RANGES * profile.far_m / abs(step),
+    cells = np.dstack(
+        ((1 - chances) * is_inside, np.minimum(best, 0.99), bearings_rad - rising_rad, ranges_m, ease)
     )
-    inside, missed = int(is_inside.sum()) or 1, cells[..., sweeping.MISSED].sum()
-    lines, missed = (
-        ([], missed)
-        if missed <= (1 - target - _SPARE / 3) * inside
-        else sweeper.plan((1 - target - _SPARE) * inside)
-    )
-    return [
-        (complex(places[row, start]) - step / 2, complex(places[row, stop - 1]) + step / 2)
-        for row, start, stop in sorted(lines)
-    ], 1 - float(missed / inside)
+    usual = np.minimum(profile.at(np.arange(0, profile.far_m, across_m)), 0.99)
+    inside = int(is_inside.sum()) or 1
+    for turn_ranges in _TURN_RANGES:
+        sweeper = sweeping.Sweeper(cells, usual, across_m, turn_ranges * profile.far_m / abs(step))
+        lines, gain = sweeper.plan(wanted * inside)
+        yield (
+            [
+                (complex(places[row, start]) - step / 2, complex(places[row, stop - 1]) + step / 2)
+                for row, start, stop in sorted(lines)
+            ],
+            gain / inside,
+        )
 
 
 def legs_over(
     region: "Region", coverage: CoverageMap, profile: Profile, target: float, start: complex | None
 ) -> Legs:
-    """Along the area or across it, whichever needs less track. None once its mean has reached the target."""
-    plans = []
+    """Along the area or across it, whichever needs less track. There are none once its mean is on target."""
+    _, is_inside, chances = region.sample(coverage)
+    mean = float(chances[is_inside].sum()) / (int(is_inside.sum()) or 1)
+    if mean >= target:
+        return Legs(region.frame, [], 0.0, round(mean, 4))
+    plans: list[tuple[float, float, int, list[Leg], complex, float]] = []
     for along in (region.length_way, 1j * region.length_way):
-        lines, probability = _lines(region, coverage, profile, along, target)
-        route, length_m = in_order(lines, start)
-        legs = [(region.point(first), region.point(last)) for first, last in route]
-        plans.append(Legs(region.frame, legs, round(length_m, 1), round(probability, 4)))
-    return min(plans, key=lambda plan: (-min(plan.probability, target), plan.length_m))
+        for lines, gain in _plans(region, coverage, profile, along, target + _SPARE - mean):
+            route, length_m = in_order(lines, start)
+            plans.append((-min(mean + gain, target - _SPARE), length_m, len(plans), route, along, gain))
+    *_, route, along, gain = min(plans)
+    route = _joined_up(
+        route, along, start if start is not None and region.is_near(start, profile.far_m) else None
+    )
+    points = [point for leg in route for point in leg]
+    length_m = sum(
+        abs(last - first) for first, last in pairwise([start, *points] if start is not None else points)
+    )
+    legs = [(region.point(first), region.point(last)) for first, last in route]
+    return Legs(region.frame, legs, round(length_m, 1), round(mean + gain, 4))
 
 
 def pass_for(

@@ -17,7 +17,7 @@ from onboard.geo.tie import Tie
 from onboard.schema.messages import Coverage
 
 _LONGEST_PATH_M = 200.0  # a longer one is a jump, and marks no seabed
-_PIECE_M = 100.0  # points are looked up in squares of this size
+_PIECE_M = 60.0  # points are looked up in groups of this reach
 
 
 class Stretch(msgspec.Struct, frozen=True):
@@ -155,7 +155,7 @@ class CoverageMap:
     def looks_at(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool) -> np.ndarray:
         """What all the stretches saw of a table of points, in which neighbours lie near each other."""
         middle = (float(xs.flat[xs.size // 2]), float(ys.flat[ys.size // 2]))
-        plane, out = Plane(middle, is_geographic), np.full((*xs.shape, 3), np.nan)
+        plane, out = Plane(middle, is_geographic), np.full((*xs.shape, overlay.POINT_COLUMNS), np.nan)
         corners = np.s_[:: max(xs.shape[0] - 1, 1), :: max(xs.shape[1] - 1, 1)]
         places = plane.place(xs[corners], ys[corners])
         reach_m = float(np.abs(places - places.mean()).max())

@@ -11,7 +11,8 @@ X, Y, X_SCALE, Y_SCALE, PERIOD, FAR_EAST, FAR_NORTH, END_EAST, END_NORTH = range
 END_FAR_EAST, END_FAR_NORTH, FAR_M, REACH_M, LINE, CLOCK_S = range(9, 15)
 ROW_COLUMNS = 15
 # A point's row. The probability is NaN where no stretch lies; the others are of the best look.
-PROBABILITY, BEARING_RAD, RANGE_M = range(3)
+POINT_COLUMNS = 4
+PROBABILITY, BEARING_RAD, RANGE_M, BEST = range(POINT_COLUMNS)
 
 # Two looks are unlike once they differ by about this much in bearing, or in the logarithm of range.
 _UNLIKE_RAD, _UNLIKE_RANGE = math.radians(45), 0.5
@@ -52,7 +53,7 @@ def beam_through(point: complex, far: complex, end: complex, end_far: complex) -
 @kernel
 def overlay(xs: np.ndarray, ys: np.ndarray, rows: np.ndarray, percents: np.ndarray) -> np.ndarray:
     """P = 1 - product of (1 - N p) over looks, where N is a look's least novelty against any better one."""
-    out, looks = np.full((len(xs), 3), np.nan), np.empty((_MOST_LOOKS + 1, 3))
+    out, looks = np.full((len(xs), POINT_COLUMNS), np.nan), np.empty((_MOST_LOOKS + 1, 3))
     for index in range(len(xs)):
         count = 0
         for stretch in range(len(rows)):
@@ -84,6 +85,6 @@ def overlay(xs: np.ndarray, ys: np.ndarray, rows: np.ndarray, percents: np.ndarr
                 worth = min(worth, novelty(turn_rad, looks[look, RANGE_M], looks[better, RANGE_M]))
             missed *= 1 - worth * looks[look, PROBABILITY]
         if count:
-            out[index, PROBABILITY] = 1 - missed
+            out[index, PROBABILITY], out[index, BEST] = 1 - missed, looks[0, PROBABILITY]
             out[index, BEARING_RAD], out[index, RANGE_M] = looks[0, BEARING_RAD], looks[0, RANGE_M]
     return out

@@ -14,8 +14,9 @@ from onboard.coverage.overlay import novelty
 # Bearings are from the side on which rows rise. Ease is how this seabed compares with the usual.
 MISSED, BEST, BEARING_RAD, RANGE_M, EASE = range(5)
 _ROUNDS, _NUDGES = 3, 2
+_SLACK = 0.01  # a line is not added for the last of the gain
 _LEAST_WORTH = 0.03  # of a line over unsearched seabed
-_MOST_LINES = 200
+_MOST_LINES, _FEWEST_COLUMNS = 200, 4
 
 
 class Line(NamedTuple):
@@ -60,12 +61,12 @@ def sweep(
 @kernel
 def best_span(gains: np.ndarray, overhead: float, wanted: float) -> tuple[float, int, int]:
     """The columns that give most for their cost: min(gain, wanted) / (length + overhead)."""
-    best, best_start, best_stop = 0.0, 0, 0
+    best, best_start, best_stop, shortest = 0.0, 0, 0, min(_FEWEST_COLUMNS, len(gains))
     for start in range(len(gains)):
         total = 0.0
         for stop in range(start + 1, len(gains) + 1):
             total += gains[stop - 1]
-            worth = min(total, wanted) / (stop - start + overhead)
+            worth = min(total, wanted) / (stop - start + overhead) * (stop - start >= shortest)
             if worth > best:
                 best, best_start, best_stop = worth, start, stop
     return best, best_start, best_stop
@@ -77,13 +78,15 @@ class Sweeper:
     def __init__(self, cells: np.ndarray, profile: np.ndarray, cell_m: float, overhead: float) -> None:
         self._cells, self._profile, self._cell_m, self._overhead = cells, profile, cell_m, overhead
 
-    def plan(self, most_missed: float) -> tuple[list[Line], float]:
-        """Lines, and the sum of the misses that they leave. They are laid greedily, and then spread out."""
+    def plan(self, gain: float) -> tuple[list[Line], float]:
+        """Lines that give about this gain, and what they do give. They are laid greedily, and then spread."""
         lines: list[Line] = []
+        before = float(self._cells[..., MISSED].sum())
+        most_missed, slack = before - gain, _SLACK * gain
         plans = []
         for _ in range(_ROUNDS):
-            lines, missed = self._completed(lines, most_missed)
-            plans.append((max(missed, most_missed), self.cost(lines), lines, missed))
+            lines, missed = self._completed(lines, most_missed, slack)
+            plans.append((max(missed, most_missed + slack), self._cost(lines), lines, before - missed))
             if len(lines) < 2:
                 break
             lines = self._spread(lines)
@@ -93,8 +96,7 @@ class Sweeper:
                 lines = lines[:-1]
         return min(plans)[2:]
 
-    def cost(self, lines: list[Line]) -> float:
-        """In columns."""
+    def _cost(self, lines: list[Line]) -> float:
         return sum(line.stop - line.start + self._overhead for line in lines)
 
     def _after(self, lines: list[Line], first: int = 0, stop: int | None = None) -> np.ndarray:
@@ -103,15 +105,15 @@ class Sweeper:
             sweep(cells, self._profile, self._cell_m, (line.row - first, line.start, line.stop), True)
         return cells
 
-    def _completed(self, lines: list[Line], most_missed: float) -> tuple[list[Line], float]:
+    def _completed(self, lines: list[Line], most_missed: float, slack: float) -> tuple[list[Line], float]:
         cells, lines, reach = self._after(lines), list(lines), 2 * len(self._profile)
         gains, stale = np.zeros(cells.shape[:2]), range(len(cells))
         spans = [(0.0, 0, 0)] * len(cells)
-        while (wanted := float(cells[..., MISSED].sum()) - most_missed) > 0 and len(lines) < _MOST_LINES:
+        while (wanted := float(cells[..., MISSED].sum()) - most_missed) > slack and len(lines) < _MOST_LINES:
             for row in stale:
                 gains[row] = sweep(cells, self._profile, self._cell_m, (row, 0, cells.shape[1]), False)
             for row in range(len(cells)) if gains.sum(axis=1).max() > wanted else stale:
-                spans[row] = best_span(gains[row], self._overhead, wanted * (1 + 1e-6))
+                spans[row] = best_span(gains[row], self._overhead, wanted)
             row = max(range(len(cells)), key=lambda row: spans[row][0])
             line = Line(row, *spans[row][1:])
             gain = gains[row, line.start : line.stop].sum()

@@ -92,6 +92,3 @@ class Orders(Struct, frozen=True):
     changes: Configure = field(default_factory=Configure)
     over: Configure = field(default_factory=Configure)  # what the configuration file said at the time
     area: Area | None = None
-
-
-REQUESTS = (Snapshot, Start, Stop, NewMission, GetCoverage, Configure, SetArea, GetGaps, GetLegs, SetVerdict)

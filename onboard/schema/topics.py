@@ -6,6 +6,18 @@ SCHEMA_VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 # ZeroMQ matches by prefix, so no topic may begin with another.
 DETECTION, CHIP, COVERAGE, STATUS = TOPICS = ("detection", "chip", "coverage", "status")
+REQUEST_NAMES = (
+    "snapshot",
+    "start",
+    "stop",
+    "new_mission",
+    "coverage",
+    "configure",
+    "area",
+    "gaps",
+    "legs",
+    "verdict",
+)
 
 
 def requests_endpoint(endpoint: str) -> str:
