@@ -76,6 +76,16 @@ def _parents() -> dict[str, argparse.ArgumentParser]:
     return parents
 
 
+def _time_zone(name: str) -> str:
+    zoneinfo = import_module("zoneinfo")
+    try:
+        return str(zoneinfo.ZoneInfo(name))
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise argparse.ArgumentTypeError(
+            f"{name!r} is not a known zone; write it like America/Halifax"
+        ) from error
+
+
 def _datum(text: str) -> tuple[float, float]:
     latitude, _, longitude = text.partition(",")
     return _between(-180, 180)(longitude), _between(-90, 90)(latitude)
@@ -150,6 +160,14 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--out", type=Path, metavar="DIR", help="write the report, exports and chips here")
     add("--overwrite", action="store_true", help="replace an earlier result in --out")
+    add("--mosaic", action="store_true", help="also write mosaic.tif in --out")
+    add("--review", type=Path, metavar="FILE", help="carry a report's saved review onto these contacts")
+    add(
+        "--time-zone",
+        type=_time_zone,
+        metavar="ZONE",
+        help="of logs kept in local time, such as Europe/Lisbon",
+    )
     add("--crs", help="the projection of navigation in metres, such as EPSG:32619")
     add("--publish", metavar="ENDPOINT", help=f"publish as the vehicle would, such as on {DEFAULT_ENDPOINT}")
     add("--wait", action="store_true", help="hold until a subscriber has joined")
@@ -194,6 +212,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("recording", type=Path, metavar="FILE.mcap")
     add("out", type=Path, metavar="COPY.mcap")
     add("--overwrite", action="store_true", help="replace an earlier copy")
+
+    add = command("export", "write a mission's pings and navigation as XTF, for other tools")
+    add("mission", metavar="MISSION", help="its folder, or one recording")
+    add("out", type=Path, metavar="FILE.xtf")
+    add("--overwrite", action="store_true", help="replace an earlier file")
 
     add = command("simulate", "write a simulated log with its truth, or play a sonar on a live link")
     add("file", nargs="?", type=Path, metavar="FILE.xtf", help="the log to write (default: simulated.xtf)")

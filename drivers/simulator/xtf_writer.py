@@ -69,6 +69,9 @@ def _ping_header(pose: Pose, number: int, channels: int, size: int) -> bytes:
         x=pose.longitude or pose.easting_m,
         altitude_m=pose.altitude_m,
         heading_deg=pose.heading_deg,
+        pitch_deg=pose.pitch_deg,
+        depth_m=pose.depth_m,
+        layback_m=pose.layback_m,
     )
 
 

@@ -1,7 +1,8 @@
 import sys
 from argparse import Namespace
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 
@@ -12,13 +13,18 @@ from onboard.bus.publisher import Publisher
 from onboard.commands.console import compile_if_cold, progress, tell
 from onboard.core.spotter import method_of
 from onboard.core.warm_up import warm_up
+from onboard.coverage.totals import totals_of
 from onboard.desk.inspection import counted
 from onboard.desk.replay import Broadcast, Survey, replay
 from onboard.desk.result_folder import PAGE, result_folder
+from onboard.desk.review import Review, read_review
+from onboard.desk.reviewed import apply_review
+from onboard.desk.searched import in_words
 from onboard.desk.text import contact_table
 from onboard.desk.track_run import Job
 from onboard.desk.tracks import Log, find_logs, is_recording, plan_tracks
 from onboard.schema.config import load_config
+from onboard.schema.requests import GetGaps
 
 
 def _is_promising(log: Log) -> bool:
@@ -49,10 +55,32 @@ def _tell_notes(survey: Survey) -> int:
     return sum(log.error is not None for log in results)
 
 
+def _review(path: Path) -> Review:
+    if (review := read_review(path)).version == 1:
+        raise InputError(
+            f"{path}: a version 1 review holds only boxes on pictures; give it to `sidewatch train`"
+        )
+    return review
+
+
+def _searched(survey: Survey) -> list[str]:
+    lines = in_words(totals_of(survey.book.coverage))
+    if survey.area:
+        from onboard.coverage.area import Region, gaps_in
+
+        with suppress(InputError):
+            gaps = gaps_in(Region(survey.area, survey.book.tie), survey.book.coverage, GetGaps().probability)
+            lines.append(f"the mission's area has a mean probability of {gaps.mean_probability:.2f}")
+    return lines
+
+
 def main(arguments: Namespace) -> int:
     """Run the command, and return its exit status."""
     if arguments.wait and not arguments.publish:
         raise InputError("--wait needs --publish ENDPOINT")
+    if arguments.mosaic and not arguments.out:
+        raise InputError("--mosaic needs --out DIR")
+    review = _review(arguments.review) if arguments.review else None
     config = load_config(arguments.config)
     sonar = config.sonar
     job = Job(
@@ -64,6 +92,9 @@ def main(arguments: Namespace) -> int:
         crs=arguments.crs,
         budget_share=arguments.budget or config.budget.share,
         speed=arguments.speed,
+        has_mosaic=arguments.mosaic,
+        is_reviewed=review is not None,
+        time_zone=arguments.time_zone,
     )
     # Mistakes in these would otherwise be reported once for each log.
     job.projection(), method_of(job.settings)
@@ -96,8 +127,15 @@ def main(arguments: Namespace) -> int:
         failed = _tell_notes(survey)
         if failed == len(logs) and not survey.contacts:
             return 1
+        for line in apply_review(survey, review) if review else ():
+            tell(line)
+        if projection := job.projection():
+            survey.contacts = list(map(projection.with_metres, survey.contacts))
+        searched = _searched(survey)
         if job.folder:
-            results.write_results(job.folder, survey)
+            results.write_results(job.folder, survey, job, searched, review)
+            if not survey.book.coverage.frames:
+                tell("nothing that was searched has a position, so there is no GeoTIFF")
             if unplaced := sum(contact.latitude is None for contact in survey.contacts):
                 tell(
                     f"{unplaced} contacts have no latitude, so KML and GPX leave them out; navigation "
@@ -108,5 +146,7 @@ def main(arguments: Namespace) -> int:
         sys.stdout.write(msgspec.json.Encoder().encode_lines(survey.contacts).decode())
     elif survey.contacts:
         print(contact_table([msgspec.structs.asdict(contact) for contact in survey.contacts]))
+    for line in searched:
+        tell(line)
     tell(f"{len(survey.contacts)} contact{'s' * (len(survey.contacts) != 1)}")
     return 1 if failed or complaints else 0

@@ -219,11 +219,10 @@ class Spotter:
         findings, searched = lane.pipeline.findings(tile, effort)
         conditions = lane.gauge.conditions(tile, searched, effort, geometry)
         chances = self._chances.chances(conditions.features, logit_of(lane.pipeline.min_score)).tolist()
-        coverage = tile_coverage(
-            tile, lane.side, searched, geometry, conditions, chances, self._unix_offset_s
+        coverage, lane.swath = tile_coverage(
+            tile, lane.side, searched, geometry, conditions, chances, lane.swath, self._unix_offset_s
         )
         coverage.effort, lane.searched_to = lane.effort, max(lane.searched_to, coverage.last_ping or 0)
-        lane.swath = Swath(tile.echoes.layout.mount, lane.side, geometry.drop_m, geometry.far_m)
         start_s = passage.trail.time_at(tile.core_m[0])
         middle_s = start_s + coverage.duration_s / 2
         self._lines.advance(self.navigator, start_s, passage.now_s)

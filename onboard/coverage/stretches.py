@@ -11,7 +11,7 @@ from onboard.detect.search import Searched
 from onboard.geo.geodesy import offset_m
 from onboard.schema.messages import Band, Coverage, CoverageState
 from onboard.swath.beam import abeam
-from onboard.swath.navigation import Navigator
+from onboard.swath.navigation import Fix, Navigator
 from onboard.swath.passage import Passage
 from onboard.swath.stream import Hole
 from onboard.swath.tile import Tile
@@ -34,6 +34,7 @@ class Swath(NamedTuple):
     side: Side
     drop_m: float
     far_m: float
+    fix: Fix | None  # at its end
 
 
 def unix_time(clock_s: float, unix_offset_s: float) -> float | None:
@@ -84,17 +85,16 @@ def bands_of(far_m: float, percents: Sequence[int]) -> list[Band]:
     return [Band(*edges, percent / 100) for edges, percent in zip(pairwise(edges_m), percents, strict=True)]
 
 
-def _locate(coverage: Coverage, swath: Swath, navigator: Navigator, start_s: float, now_s: float) -> float:
-    """In place: its footprint and path. Returns the path's length."""
-    first, last = (navigator.fix(time_s, now_s) for time_s in (start_s, start_s + coverage.duration_s))
-    if not (first and last and first.is_geographic == last.is_geographic):
+def _locate(coverage: Coverage, swath: Swath, first: Fix | None, first_drop_m: float) -> float:
+    """In place: its footprint and path, up to the swath's fix. Returns the path's length."""
+    if not (first and (last := swath.fix) and first.is_geographic == last.is_geographic):
         return 0.0
     near_m, far_m = coverage.near_m, coverage.far_m = _NADIR_GAP * swath.drop_m, swath.far_m
-    corners = ((first, near_m), (first, far_m), (last, far_m), (last, near_m))
-    coverage.footprint = [
-        abeam(fix, swath.mount, swath.side, ground_m, swath.drop_m) for fix, ground_m in corners
-    ]
-    coverage.path = [(first.x, first.y), (last.x, last.y)]
+    start, end = (
+        [abeam(fix, swath.mount, swath.side, ground_m, drop_m) for ground_m in (near_m, far_m)]
+        for fix, drop_m in ((first, first_drop_m), (last, swath.drop_m))
+    )
+    coverage.footprint, coverage.path = start + end[::-1], [(first.x, first.y), (last.x, last.y)]
     coverage.frame = "wgs84" if first.is_geographic else "local"
     return math.hypot(*offset_m(coverage.path[0], coverage.path[1], first.is_geographic))
 
@@ -106,9 +106,10 @@ def tile_coverage(
     geometry: Geometry,
     conditions: Conditions,
     chances: Sequence[float],
+    before: Swath | None,
     unix_offset_s: float,
-) -> Coverage:
-    """`chances` are for each band, wherever pings saw it."""
+) -> tuple[Coverage, Swath]:
+    """`chances` are for each band, wherever pings saw it. It begins where the swath `before` ended."""
     layout, passage, (start_m, stop_m) = tile.echoes.layout, tile.passage, tile.core_m
     start_s, stop_s = passage.trail.time_at(start_m), passage.trail.time_at(stop_m)
     quality, trust = conditions.heard_share, conditions.seen_share
@@ -139,13 +140,17 @@ def tile_coverage(
         is_speed_nominal=passage.is_speed_nominal,
         along_m=start_m,
     )
-    swath = Swath(layout.mount, side, geometry.drop_m, geometry.far_m)
-    path_m = _locate(coverage, swath, passage.navigator, start_s, passage.now_s)
+    swath = Swath(
+        layout.mount, side, geometry.drop_m, geometry.far_m, passage.navigator.fix(stop_s, passage.now_s)
+    )
+    if not (tile.number and before and before.fix):
+        before = swath._replace(fix=passage.navigator.fix(start_s, passage.now_s))
+    path_m = _locate(coverage, swath, before.fix, before.drop_m)
     if path_m > _JUMP_RATIO * coverage.length_m + _JUMP_SLACK_M:
         trust *= coverage.length_m / path_m
     trust *= 100 * (geometry.drop_m < layout.range_m)
     coverage.bands = bands_of(geometry.far_m, [int(trust * chance + 0.5) for chance in chances])
-    return coverage
+    return coverage, swath
 
 
 def hole_coverage(
@@ -168,5 +173,8 @@ def hole_coverage(
             along_m=hole.along_m + hole.length_m * piece / pieces,
         )
         if swath and is_followed:
-            coverage.length_m = _locate(coverage, swath, navigator, start_s, hole.stop_s) or coverage.length_m
+            first, last = (navigator.fix(start_s + end * coverage.duration_s, hole.stop_s) for end in (0, 1))
+            coverage.length_m = (
+                _locate(coverage, swath._replace(fix=last), first, swath.drop_m) or coverage.length_m
+            )
         yield coverage

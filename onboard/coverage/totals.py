@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from drivers.records import SIDES
 from onboard.coverage import overlay
 from onboard.coverage.map import CoverageMap
 from onboard.geo.geodesy import Plane, Point
@@ -37,8 +38,9 @@ class Totals(NamedTuple):
     probability_m2: float  # the same, weighted by probability
     well_m2: float
     unplaced_m2: float
-    lengths_m: Counter[str]  # of one side's track, in each state
+    lengths_m: Counter[str]  # of track in each state, with both sides added
     stopped_s: float
+    thinned_m: float  # missing from stretches that were otherwise searched
 
 
 def percents_of(chances: np.ndarray) -> np.ndarray:
@@ -46,10 +48,13 @@ def percents_of(chances: np.ndarray) -> np.ndarray:
     return np.nan_to_num(100 * chances + 0.5, nan=UNSEEN).astype(np.uint8)
 
 
-def corners_of(rows: np.ndarray, plane: Plane) -> np.ndarray:
-    """The four places of each of the map's rows."""
-    steps = np.ascontiguousarray(rows[:, overlay.FAR_EAST : overlay.END_FAR_NORTH + 1]).view(complex)
-    return plane.place(rows[:, overlay.X], rows[:, overlay.Y])[:, None] + np.insert(steps, 0, 0, axis=1)
+def corners_of(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """x and y of the four corners of each of the map's rows."""
+    steps_m = np.insert(rows[:, overlay.FAR_EAST : overlay.END_FAR_NORTH + 1].reshape(-1, 3, 2), 0, 0, axis=1)
+    points = (
+        rows[:, None, [overlay.X, overlay.Y]] + steps_m / rows[:, None, [overlay.X_SCALE, overlay.Y_SCALE]]
+    )
+    return points[..., 0], points[..., 1]
 
 
 def picture_of(coverage: CoverageMap) -> Picture | None:
@@ -57,7 +62,7 @@ def picture_of(coverage: CoverageMap) -> Picture | None:
     if not (latest := coverage.latest):
         return None
     plane, rows = Plane(*latest), coverage.rows[0]
-    corners = corners_of(rows[(rows[:, overlay.PERIOD] > 0) == plane.is_geographic], plane)
+    corners = plane.place(*corners_of(rows[(rows[:, overlay.PERIOD] > 0) == plane.is_geographic]))
     corners = corners[abs(corners[:, 0]) < _PICTURE_REACH_M]
     low = complex(corners.real.min(), corners.imag.min())
     size = complex(corners.real.max(), corners.imag.max()) - low
@@ -72,7 +77,8 @@ def picture_of(coverage: CoverageMap) -> Picture | None:
 
 def totals_of(coverage: CoverageMap) -> Totals:
     """Each square of the map's index is sampled on a slanted lattice, so that no band lines up with it."""
-    sums, unplaced_m2, lengths_m, stopped_s = np.zeros(3), 0.0, Counter[str](), 0.0
+    sums, unplaced_m2, lengths_m, thinned_m = np.zeros(3), 0.0, Counter[str](), 0.0
+    stopped_s = dict.fromkeys(SIDES, 0.0)
     fars_m = coverage.rows[0][:, overlay.FAR_M]
     lattices: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     for square, numbers in coverage.grid.squares.items():
@@ -91,11 +97,20 @@ def totals_of(coverage: CoverageMap) -> Totals:
     for stretch in coverage.stretches():
         one = stretch.coverage
         lengths_m[one.state] += round(100 * one.length_m)
-        stopped_s += one.duration_s * (one.state == "stopped")
+        stopped_s[one.side] += one.duration_s * (one.state == "stopped")
+        thinned_m += one.length_m * (1 - one.quality) * (one.state == "searched")
         if stretch.percents and not one.footprint:
             band_m2 = one.length_m * (one.far_m or 0.0) / len(stretch.percents)
             well = sum(percent >= 100 * WELL_SEARCHED for percent in stretch.percents)
             sums += band_m2 * np.array((len(stretch.percents), sum(stretch.percents) / 100, well))
             unplaced_m2 += band_m2 * len(stretch.percents)
     lengths_m = Counter({state: round(length_cm / 100) for state, length_cm in lengths_m.items()})
-    return Totals(float(sums[0]), float(sums[1]), float(sums[2]), unplaced_m2, lengths_m, stopped_s)
+    return Totals(
+        float(sums[0]),
+        float(sums[1]),
+        float(sums[2]),
+        unplaced_m2,
+        lengths_m,
+        max(stopped_s.values()),
+        thinned_m,
+    )

@@ -8,18 +8,23 @@ from typing import Any
 from xml.etree import ElementTree
 
 from msgspec.structs import asdict
+from pyproj import CRS
 
 from onboard.desk.text import iso_time, number, printable
 from onboard.schema.messages import Contact, Coverage
 
 _LEFT_OUT = ("revision", "state", "merged_into")
-_FLAGS = ("is_height_lower_bound", "is_size_distorted")
+_LATER = ("is_height_lower_bound", "is_size_distorted", "misses", "verdict")  # columns are only ever appended
+_REVIEWED: dict[str, Any] = {"object_class": "", "note": "", "is_added": False}
 COLUMNS = (
-    *(name for name in Contact.__struct_fields__ if name not in _LEFT_OUT + _FLAGS),
+    *(name for name in Contact.__struct_fields__ if name not in _LEFT_OUT + _LATER),
     "time_utc",
     "chip",
-    *_FLAGS,
+    *_LATER,
+    *_REVIEWED,
 )
+_TEXTS = ("source", "object_class", "note")
+_WHOLE, _REAL = ("id", "ping", "looks", "misses"), ("score", "time", "latitude", "longitude")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -30,11 +35,17 @@ def chip_name(contact_id: int) -> str:
 
 def fields_of(contact: Contact) -> dict[str, Any]:
     """A contact's keys, as the exports give them."""
-    fields = asdict(contact) | {
-        "source": printable(contact.source),
-        "time_utc": iso_time(contact.time),
-        "chip": chip_name(contact.id),
-    }
+    fields = (
+        _REVIEWED
+        | asdict(contact)
+        | {
+            "source": printable(contact.source),
+            "time_utc": iso_time(contact.time),
+            "chip": chip_name(contact.id),
+        }
+    )
+    for name in ("object_class", "note"):
+        fields[name] = "\n".join(map(printable, str(fields[name]).splitlines()))
     return {name: fields[name] for name in COLUMNS}
 
 
@@ -44,10 +55,24 @@ def write_csv(path: Path, contacts: list[Contact]) -> None:
         writer = csv.DictWriter(file, COLUMNS)
         writer.writeheader()
         for row in map(fields_of, contacts):
-            # A spreadsheet would run a file name that looks like a formula.
+            # A spreadsheet would run text that looks like a formula.
             writer.writerow(
-                row | {"source": "'" * row["source"].lstrip().startswith(_FORMULA_STARTS) + row["source"]}
+                row
+                | {name: f"'{row[name]}" for name in _TEXTS if row[name].lstrip().startswith(_FORMULA_STARTS)}
             )
+    # GDAL reads each column's type, and which are the geometry, from these two files.
+    is_local = all(contact.latitude is None for contact in contacts)
+    kinds = dict.fromkeys(_WHOLE, "Integer") | {
+        name: "Real" for name in COLUMNS if name in _REAL or name.endswith(("_m", "_deg"))
+    }
+    kinds |= zip(
+        ("easting_m", "northing_m") if is_local else ("longitude", "latitude"),
+        ("CoordX", "CoordY"),
+        strict=True,
+    )
+    path.with_suffix(".csvt").write_text(",".join(kinds.get(name, "String") for name in COLUMNS) + "\n")
+    if not is_local:
+        path.with_suffix(".prj").write_text(CRS.from_epsg(4326).to_wkt("WKT1_GDAL"))
 
 
 def _write_features(path: Path, features: Iterable[tuple[dict[str, Any] | None, dict[str, Any]]]) -> None:
@@ -103,15 +128,19 @@ def write_coverage(path: Path, coverage: Iterable[Coverage]) -> None:
             name: round(value, 3) if isinstance(value, float) else value
             for name, value in asdict(stretch).items()
         }
+        fields["bands"] = [asdict(band) for band in stretch.bands]
         return fields if stretch.frame == "local" else fields | {"footprint": None, "path": None}
 
     _write_features(path, ((_polygon(stretch), properties(stretch)) for stretch in coverage))
 
 
 def _summary(contact: Contact) -> str:
-    """Numbers only: viewers render a description as HTML."""
+    """No free text: viewers render a description as HTML."""
     size = " x ".join(number(metres, 1) for metres in (contact.length_m, contact.width_m, contact.height_m))
-    return f"score {contact.score:.2f}, {size} m, position good to {number(contact.uncertainty_m, 1)} m"
+    verdict = f", {contact.verdict}" if contact.verdict else ""
+    return (
+        f"score {contact.score:.2f}, {size} m, position good to {number(contact.uncertainty_m, 1)} m{verdict}"
+    )
 
 
 def _element(
@@ -158,6 +187,11 @@ def write_gpx(path: Path, contacts: list[Contact]) -> None:
             if contact.time is not None:
                 _element(point, "time", iso_time(contact.time))
             _element(point, "name", f"C{contact.id}")
+            fields = fields_of(contact)
+            if fields["note"]:
+                _element(point, "cmt", fields["note"])
             _element(point, "desc", _summary(contact))
-            _element(point, "src", printable(contact.source))
+            _element(point, "src", fields["source"])
+            if fields["object_class"]:
+                _element(point, "type", fields["object_class"])
     _write_xml(path, root)

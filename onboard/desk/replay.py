@@ -9,19 +9,23 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from drivers.records import SIDES
+from drivers.records import SIDES, Side
 from onboard.bus.advisor import Advisor
 from onboard.bus.publisher import Fields, Handlers, Publisher
 from onboard.contacts.book import ContactBook, Filing
 from onboard.core.detector import Watchers
 from onboard.desk.flown import Flown
+from onboard.desk.review import Mark
+from onboard.desk.trace import Trace
 from onboard.desk.track_run import Job, LogResult, TrackRun
 from onboard.desk.tracks import Track
 from onboard.desk.workers import worker_pool
 from onboard.detect.effort import FULL_EFFORT
 from onboard.schema.messages import Contact, Coverage, Message
 from onboard.schema.requests import Area, Snapshot
+from onboard.schema.settings import Settings
 from onboard.schema.status import Status
+from onboard.swath.tile import Tile
 from onboard.vehicle.journal import Filed
 
 if TYPE_CHECKING:
@@ -32,14 +36,21 @@ Progress = Callable[[int], object]  # told how many more bytes have been read
 
 @dataclass
 class TrackResult:
-    """What one track gave. Its coverage is kept only for a report or a recording."""
+    """What one track gave."""
 
     logs: list[LogResult]
     filings: list[Filing] = field(default_factory=list)
-    coverage: list[Coverage] = field(default_factory=list)
+    stretches: range = range(0)  # its part of the survey's map
     artwork: "Artwork | None" = None
     is_as_flown: bool = False
     area: Area | None = None
+    settings: Settings | None = None
+    unix_offset_s: float = 0.0
+    trace: Trace = field(default_factory=Trace)
+
+    def key_of(self, source: str) -> str:
+        """What a review knows this source's log by. A recording's sources all share its track's name."""
+        return next((log.key for log in self.logs if log.name == source), self.logs[0].key)
 
 
 @dataclass
@@ -50,7 +61,14 @@ class Survey:
     contacts: list[Contact]
     tracks: list[TrackResult]
     area: Area | None = None  # that the vehicle was last given
+    marks: dict[int, Mark] = field(default_factory=dict)  # of a review, by contact
     unrecorded: int = 0  # contacts that come from the vehicle's store, since their pings were not recorded
+
+    def coverage_of(self, track: TrackResult) -> Iterator[Coverage]:
+        """Its `coverage` messages."""
+        return (
+            one.message() for one in self.book.coverage.stretches(track.stretches.start, track.stretches.stop)
+        )
 
 
 def _run_track(
@@ -66,23 +84,28 @@ def _run_track(
         from onboard.desk.report.artist import Artist
 
         artist = Artist(job.folder, number)
+    trace = Trace()
+
+    def on_tile(side: Side, tile: Tile) -> None:
+        trace.add(side, tile)
+        if artist:
+            artist.draw_tile(side, tile)
+
     watchers = Watchers(
-        artist.draw_tile if artist else None,
+        on_tile if artist or job.is_reviewed else None,
         artist.draw_sighting if artist else None,
         filings.append,
     )
     run = TrackRun(track, number, job, watchers, broadcast.book if broadcast else None)
-    result = TrackResult(run.results, filings)
+    result = TrackResult(run.results, filings, settings=job.settings_for(track), trace=trace)
     for message in run.messages(broadcast.wait) if broadcast else run.messages():
         if broadcast:
             broadcast.send(message, run)
-        if isinstance(message, Coverage) and (artist or track.logs[0].header):
-            result.coverage.append(message)
         if progress and run.bytes_read > told:
             progress(run.bytes_read - told)
             told = run.bytes_read
     result.artwork, result.is_as_flown = artist.finish() if artist else None, run.is_as_flown
-    result.area = run.area
+    result.area, result.unix_offset_s = run.area, run.unix_offset_s
     return result
 
 
@@ -154,7 +177,9 @@ def _unrecorded(flown: Flown, survey: Survey) -> Iterator[Filed]:
     recorded_to: dict[tuple[str | None, str], list[range]] = {}
     for number, track in enumerate(survey.tracks):
         for side in SIDES:
-            tiles = [one for one in track.coverage if one.side == side and one.last_ping and one.bands]
+            tiles = [
+                one for one in survey.coverage_of(track) if one.side == side and one.last_ping and one.bands
+            ]
             # The first and last tiles were cut short by the recording's ends, and were not so on the vehicle.
             spans = [range(one.first_ping or 0, (one.last_ping or 0) + 1) for one in tiles[1:-1]]
             recorded_to.setdefault((flown.name_of(number), side), []).extend(spans)
@@ -181,8 +206,10 @@ def replay(
         results = (_run_track(track, number, job, progress, broadcast) for number, track in enumerate(tracks))
     survey = Survey(ContactBook(flown.next_id, flown.ids_for), [], [])
     for result in results:
+        first = len(survey.book.coverage)
         for filing in result.filings:
             survey.book.file(filing)
+        result.stretches = range(first, len(survey.book.coverage))
         result.filings.clear()
         survey.tracks.append(result)
         survey.area = result.area or survey.area
@@ -192,10 +219,7 @@ def replay(
         if broadcast:
             broadcast.book.restore(filed.contact, filed.looks)
             broadcast.send(filed.contact)
-    projection = job.projection()
-    survey.contacts = [
-        projection.with_metres(contact) if projection else contact for contact in survey.book.active()
-    ]
+    survey.contacts = survey.book.active()
     if broadcast:
         broadcast.send_status("finished")
     return survey

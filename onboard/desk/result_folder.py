@@ -11,10 +11,14 @@ from drivers.records import InputError
 PAGE = "report.html"
 _MARK = ".sidewatch-result"  # lists the result's files, one to a line
 _PARTS = ("report", "chips")
-# All that a result can hold. The first release's mark is empty, so its files are known by these names alone.
-_OWN_NAME = re.compile(
+# The first release's mark is empty, so its files are known by these names alone.
+_FIRST_NAME = re.compile(
     r"report\.html|coverage\.geojson|contacts\.(csv|geojson|kml|gpx)|chips/\d{5,}\.png"
     r"|report/((data|panels|review|views)\.js|style\.css|(stages-)?\d+-(port|starboard)-\d+\.jpg)"
+)
+_OWN_NAME = re.compile(
+    rf"{_FIRST_NAME.pattern}|contact-report\.html|contacts\.(csvt|prj|plan)|(probability|mosaic)(-\d+)?\.tif"
+    r"|report/((probability|mosaic)(-\d+)?\.png|tools\.js|\d+-(port|starboard)-\d+-[0-9a-f]+\.jpg)"
 )
 
 
@@ -29,7 +33,7 @@ def files_of_result(folder: Path) -> set[str]:
         listed = set((folder / _MARK).read_text(errors="replace").splitlines())
     except OSError:
         return set()
-    return _own_names(folder) & listed if listed else _own_names(folder)
+    return _own_names(folder) & listed if listed else set(filter(_FIRST_NAME.fullmatch, _own_names(folder)))
 
 
 def _refuse_foreign(folder: Path, names: set[str]) -> None:

@@ -41,7 +41,8 @@ def number(value: float | None, digits: int) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
-def _position(contact: Mapping[str, Any]) -> str:
+def position_of(contact: Mapping[str, Any]) -> str:
+    """In degrees, or else in metres."""
     if contact["latitude"] is not None:
         return f"{contact['latitude']:.6f}, {contact['longitude']:.6f}"
     return (
@@ -69,7 +70,7 @@ def contact_table(contacts: Sequence[Mapping[str, Any]]) -> str:
         [
             *(contact["id"], number(contact["score"], 2), contact["side"], contact["ping"]),
             *(number(contact[key], 1) for key in ("slant_range_m", "length_m", "width_m", "height_m")),
-            *(_position(contact), contact["evidence"], contact["source"]),
+            *(position_of(contact), contact["evidence"], contact["source"]),
         ]
         for contact in contacts
     ]

@@ -3,21 +3,24 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 import msgspec
 
 from drivers.reading import Notes, ReadOptions
-from drivers.records import CENTRED, InputError, Mount, Ping, PingBlock, in_arrival_order
+from drivers.records import CENTRED, EARLIEST_UNIX_S, InputError, Mount, Ping, PingBlock, in_arrival_order
 from onboard.contacts.book import ContactBook
 from onboard.core.budget import Governor
 from onboard.core.detector import Detector, Watchers
 from onboard.core.spotter import method_of
+from onboard.desk.review import key_of
 from onboard.desk.tracks import Log, Track, records_of
-from onboard.schema.controls import Input, NameSource, NoteOrders, SetEffort, SetThreshold
+from onboard.schema.controls import Input, NameSource, NoteOrders, SetClock, SetEffort, SetThreshold
 from onboard.schema.messages import Coverage, Message
 from onboard.schema.requests import Area
 from onboard.schema.settings import Settings
@@ -42,6 +45,9 @@ class Job:
     budget_share: float | None = None
     speed: float | None = None
     folder: Path | None = None
+    has_mosaic: bool = False
+    is_reviewed: bool = False
+    time_zone: str | None = None  # of the logs' time stamps, if it is not UTC
 
     def projection(self) -> "Projection | None":
         """None unless a coordinate system was named."""
@@ -69,6 +75,7 @@ class LogResult:
     name: str
     notes: Notes = field(default_factory=Notes)
     error: str | None = None
+    key: str = ""  # what a review knows it by
 
 
 class TrackRun:
@@ -81,6 +88,7 @@ class TrackRun:
         self.governor = Governor(job.budget_share) if job.budget_share else None
         self.is_as_flown = False
         self.area: Area | None = None
+        self.unix_offset_s = 0.0
         self._track, self._number, self._job, self._watchers, self._book = track, number, job, watchers, book
 
     @property
@@ -93,10 +101,14 @@ class TrackRun:
         detector: Detector | None = None
         for log, result in zip(self._track.logs, self.results, strict=True):
             try:
+                if self._job.folder or self._job.is_reviewed:
+                    result.key = log.header.track if log.header else key_of(log.path)
                 detector = detector or self._detector(log, result.notes)
                 yield from self._noted(self._log_messages(detector, log, result.notes, wait), result.notes)
             except InputError as error:
                 result.error = str(error) if str(log.path) in str(error) else f"{log.name}: {error}"
+            except OSError as error:
+                result.error = f"{log.name}: {error.strerror}"
             except Exception as error:
                 result.error = f"{log.name}: sidewatch failed on this log ({type(error).__name__}: {error})"
                 detector = None
@@ -140,6 +152,7 @@ class TrackRun:
         records: Iterable[Input] = records_of(log, job.options, notes)
         if log.header is None:
             detector.feed(NameSource(log.name))
+            records = _zoned(records, ZoneInfo(job.time_zone), notes) if job.time_zone else records
         else:
             # A full disk may have left a hole before this file.
             kept = (control for control in log.header.state if not isinstance(control, SetEffort))
@@ -159,6 +172,8 @@ class TrackRun:
                 continue  # the threshold that was asked for here wins
             if isinstance(record, NoteOrders):
                 self.area = record.orders.area
+            elif isinstance(record, SetClock):
+                self.unix_offset_s = record.unix_offset_s
             if governor:
                 level = governor.level
                 yield from governor.timed(detector.feed, record, True)
@@ -166,6 +181,18 @@ class TrackRun:
                     detector.feed(SetEffort(governor.level))
             elif messages := detector.feed(record, True):
                 yield from messages
+
+
+def _zoned(records: Iterable[Input], zone: ZoneInfo, notes: Notes) -> Iterator[Input]:
+    """The zone's offset at a log's first ping holds to its end."""
+    is_set = False
+    for record in records:
+        if not is_set and isinstance(record, Ping | PingBlock):
+            is_set, time_s = True, record.time_s if isinstance(record, Ping) else float(record.times_s[0])
+            if time_s > EARLIEST_UNIX_S:
+                yield SetClock(datetime.fromtimestamp(time_s, UTC).replace(tzinfo=zone).timestamp() - time_s)
+        yield record
+    notes.assumptions[:] = [one.replace("as UTC", f"as {zone}") for one in notes.assumptions]
 
 
 def _mounted(records: Iterable[Input], mount: Mount) -> Iterator[Input]:

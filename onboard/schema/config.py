@@ -249,15 +249,15 @@ def config_of(tables: dict[str, Any]) -> Config:
         raise InputError(_explain(error)) from error
 
 
-def read_lines(path: Path) -> list[str]:
-    """A small text file, as any editor saves it."""
+def read_text(path: Path, largest_bytes: int = _LARGEST_FILE_BYTES) -> str:
+    """A text file, as any editor saves it."""
     with path.open("rb") as file:
-        content = file.read(_LARGEST_FILE_BYTES + 1)
-    if len(content) > _LARGEST_FILE_BYTES:
-        raise InputError(f"{path}: not a text file of at most 1 MB")
+        content = file.read(min(largest_bytes, path.stat().st_size or largest_bytes) + 1)
+    if len(content) > largest_bytes:
+        raise InputError(f"{path}: not a text file of at most {largest_bytes >> 20} MB")
     if (text := from_bytes(content, threshold=1.0, cp_isolation=_ENCODINGS).best()) is None:
         raise InputError(f"{path}: not a text file; save it as UTF-8")
-    return str(text).splitlines()
+    return str(text)
 
 
 def load_config(path: Path | None) -> Config:
@@ -265,7 +265,7 @@ def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
     try:
-        lines = read_lines(path)
+        lines = read_text(path).splitlines()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     try:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from drivers.records import InputError, Side
 from drivers.sonar import picture
-from onboard.schema.config import read_lines
+from onboard.desk.review import read_review
+from onboard.schema.config import read_text
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff"}
 _SMALLEST_BOX = 4 / 1024
@@ -39,20 +39,6 @@ class Frame:
     side: Side | None = None
     rejected: tuple[Box, ...] = ()  # from a reviewed report
     undecided: tuple[Box, ...] = ()
-
-
-class _ReviewedStrip(msgspec.Struct):
-    file: str
-    range_m: float
-    accepted: tuple[Box, ...]
-    rejected: tuple[Box, ...]
-    undecided: tuple[Box, ...]
-
-
-class _Review(msgspec.Struct):
-    version: Literal[1]
-    folder: str
-    frames: list[_ReviewedStrip]
 
 
 def pixels_of(frame: Frame) -> np.ndarray:
@@ -90,7 +76,7 @@ def _survey_of(path: Path) -> str:
 def read_boxes(path: Path) -> tuple[Box, ...]:
     """From a YOLO label file. A polygon gives the box round it."""
     boxes = []
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = line.partition("#")[0].split()
         if not fields:
             continue
@@ -116,12 +102,7 @@ def read_boxes(path: Path) -> tuple[Box, ...]:
 
 def reviewed_frames(path: Path) -> list[Frame]:
     """The strips that a report's verdicts refer to: where it was opened, or beside this file."""
-    try:
-        review = msgspec.json.decode(path.read_bytes(), type=_Review)
-    except msgspec.DecodeError as error:
-        raise InputError(
-            f"{path}: neither a folder of frames nor a report's review.json ({error})"
-        ) from error
+    review = read_review(path)
     frames = []
     for strip in review.frames:
         found = [
@@ -130,17 +111,23 @@ def reviewed_frames(path: Path) -> list[Frame]:
             if (folder / strip.file).is_file()
         ]
         if not found:
-            raise InputError(f"{path}: cannot find {strip.file}; put this file in the folder of its report")
+            raise InputError(
+                f"{path}: cannot find {strip.file}; put this file in the folder of its report. If that "
+                "report was replaced, open this file in the new one, and save it again"
+            )
+        accepted, rejected, undecided = (
+            tuple(Box(*box) for box in boxes) for boxes in (strip.accepted, strip.rejected, strip.undecided)
+        )
         frames.append(
             Frame(
                 found[0],
                 path.stem,
-                strip.accepted,
-                False,
+                accepted,
+                strip.is_complete,
                 strip.range_m,
                 "starboard",
-                strip.rejected,
-                strip.undecided,
+                rejected,
+                undecided,
             )
         )
     return frames

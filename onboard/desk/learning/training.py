@@ -141,4 +141,4 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
     verifier = network.fit_verifier(views, plan.steps, plan.seed, start.verifier if start else None, on_step)
     weights = replace(method.weights, verifier=verifier)
     weights = replace(weights, scorer=start.scorer if start else train_scorer(held_out, weights, plan))
-    return replace(weights, chances=train_chances(held_out, weights, plan))
+    return replace(weights, chances=train_chances(Teacher([*teacher.sides, *held_out.sides]), weights, plan))

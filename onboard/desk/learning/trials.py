@@ -28,7 +28,7 @@ from onboard.swath.tile import Tile
 
 TRIAL_M, OBJECTS = 28.0, 14
 _SPEED_M_S = Settings().navigation.nominal_speed_m_s
-_LONG_RANGE_SHARE = 0.12
+_LONG_RANGE_SHARE, _UNALTERED_SHARE = 0.12, 0.3
 _NEAR_M = 0.8  # a report this far outside an object is still of it
 _STRETCH = FEATURES.index("stretch")
 # An object's outcome: its band's features, the share of its tile that pings saw, and its best logit or NaN.
@@ -100,6 +100,8 @@ def _fading_into_noise(pixels: np.ndarray, random: Generator) -> np.ndarray:
 def _as_received(trial: Trial, pixels: np.ndarray, strip: Strip, seed: int) -> Strip:
     """Through another sonar. One seed does the same to both pictures."""
     random = np.random.default_rng(seed)
+    if trial.stretch == 1 and random.random() < _UNALTERED_SHARE:
+        return replace(strip, pixels=pixels, patches=[patch for patch, _ in trial.objects])
     if random.random() < 0.15:
         pixels = _fading_into_noise(pixels, random)
     rows = round(len(pixels) * trial.stretch)

@@ -27,6 +27,16 @@ class Sketch:
     box_m: tuple[float, float, float, float]  # along track from and to, slant range from and to
     highlight: str  # outlines, as SVG paths in the chip's cells
     shadow: str
+    corner_m: tuple[float, float]  # of the chip: along track, and in slant range
+
+    @classmethod
+    def round_box(cls, track: int, box_m: tuple[float, float, float, float], margin_m: float) -> "Sketch":
+        """For a picture that is yet to be cut from the waterfall."""
+        start_m, stop_m, near_m, far_m = box_m
+        columns, rows = (round((span_m + 2 * margin_m) * 10) for span_m in (far_m - near_m, stop_m - start_m))
+        return cls(
+            track, "", "", [], (columns, rows), 0.1, box_m, "", "", (start_m - margin_m, near_m - margin_m)
+        )
 
 
 @dataclass
@@ -51,13 +61,6 @@ def _outline(mask: np.ndarray) -> str:
 
 def _grey(values: np.ndarray, scale: float) -> Image.Image:
     return Image.fromarray(np.clip(values * scale, 0, 255).astype(np.uint8))
-
-
-def blank_sketch(folder: Path, number: int) -> Sketch:
-    """For a contact from the vehicle's store, whose pings were not recorded."""
-    sketch = Sketch(0, f"chips/unrecorded-{number}.png", "", [], (32, 32), 0.1, (0.0, 0.0, 0.0, 0.0), "", "")
-    Image.new("L", sketch.size).save(folder / sketch.chip_file)
-    return sketch
 
 
 class Artist:
@@ -86,6 +89,7 @@ class Artist:
             (*shape.along_span_m, shape.slant_span_m[0], shape.shadow_end_m),
             _outline(finding.highlight),
             _outline(finding.shadow),
+            (finding.chip.along_m, finding.chip.slant_m),
         )
         chip.save(self._folder / sketch.chip_file, compress_level=1)
         sheet = Image.new("L", (chip.width * len(stages), chip.height))

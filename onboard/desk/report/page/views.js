@@ -2,7 +2,8 @@
 "use strict";
 
 const COLOURS = { "": "#4cc9f0", accepted: "#5fd68a", rejected: "#f0706a", selected: "#ffffff", dim: "#8d9caa" };
-const KEPT_PICTURES = 64;
+const KEPT_PICTURES = 64, TAP_PIXELS = 6, DOT_REACH_PIXELS = 16;
+const RAMP = [[190, 30, 45], [245, 205, 70], [20, 140, 140]];
 
 function roundLength(atLeast) {
   const power = 10 ** Math.floor(Math.log10(atLeast));
@@ -12,21 +13,14 @@ function roundLength(atLeast) {
 // Pans and zooms over metres. The centre is x, y, and y runs down the screen.
 class View {
   constructor(canvas, state, onPick) {
-    Object.assign(this, { canvas, state, x: 0, y: 0, scale: 1, marks: [], isFitted: false });
+    Object.assign(this, { canvas, state, x: 0, y: 0, scale: 1, marks: [], pictures: new Map(), isFitted: false });
     this.context = canvas.getContext("2d");
     new ResizeObserver(() => this.redraw()).observe(canvas);
-    let travel = null;
-    canvas.onpointerdown = (event) => { travel = 0; canvas.setPointerCapture(event.pointerId); };
-    canvas.onpointermove = (event) => {
-      if (travel === null) return;
-      travel += Math.abs(event.movementX) + Math.abs(event.movementY);
-      this.pan(-event.movementX, -event.movementY);
-    };
-    canvas.onpointerup = ({ offsetX, offsetY }) => {
-      const hits = this.marks.filter(([, x, y, width, height]) => offsetX >= x && offsetX <= x + width && offsetY >= y && offsetY <= y + height);
-      if (travel < 4 && hits.length) onPick(hits.sort((a, b) => a[3] * a[4] - b[3] * b[4])[0][0]);
-      travel = null;
-    };
+    this.pointers = new Map();
+    this.onPick = onPick;
+    canvas.onpointerdown = (event) => this.press(event);
+    canvas.onpointermove = (event) => this.move(event);
+    canvas.onpointerup = canvas.onpointercancel = (event) => this.release(event);
     canvas.addEventListener("wheel", (event) => { event.preventDefault(); this.wheel(event); }, { passive: false });
   }
 
@@ -34,6 +28,52 @@ class View {
   get height() { return this.canvas.clientHeight; }
   screenX(metres) { return this.width / 2 + (metres - this.x) * this.scale; }
   screenY(metres) { return this.height / 2 + (metres - this.y) * this.scale; }
+
+  metresAt(x, y) { return [this.x + (x - this.width / 2) / this.scale, this.y + (y - this.height / 2) / this.scale]; }
+
+  press({ pointerId, offsetX, offsetY }) {
+    this.canvas.setPointerCapture(pointerId);
+    this.pointers.set(pointerId, [offsetX, offsetY]);
+    // A second finger makes it a pinch, and no longer a tap or a stroke.
+    this.travel = this.pointers.size > 1 ? Infinity : 0;
+    this.stroke = this.tool && this.pointers.size === 1 ? [this.metresAt(offsetX, offsetY), this.metresAt(offsetX, offsetY)] : null;
+  }
+
+  move({ pointerId, offsetX, offsetY }) {
+    if (!this.pointers.has(pointerId)) return;
+    const [x, y] = this.pointers.get(pointerId), other = [...this.pointers].find(([id]) => id !== pointerId)?.[1];
+    this.pointers.set(pointerId, [offsetX, offsetY]);
+    this.travel += Math.hypot(offsetX - x, offsetY - y);
+    if (other) {
+      this.pan((x - offsetX) / 2, (y - offsetY) / 2);
+      this.zoom((Math.hypot(offsetX - other[0], offsetY - other[1]) || 1) / (Math.hypot(x - other[0], y - other[1]) || 1), (offsetX + other[0]) / 2, (offsetY + other[1]) / 2);
+    } else if (this.stroke) {
+      this.stroke[1] = this.metresAt(offsetX, offsetY);
+      this.redraw();
+    } else this.pan(x - offsetX, y - offsetY);
+  }
+
+  release({ type, pointerId, offsetX, offsetY }) {
+    const { stroke } = this;
+    this.stroke = null;
+    if (!this.pointers.delete(pointerId) || type === "pointercancel") return this.redraw();
+    if (stroke && this.travel >= TAP_PIXELS) this.onStroke(...stroke);
+    else if (this.travel < TAP_PIXELS) {
+      // Of the marks under the pointer, the one whose middle is nearest.
+      const hits = this.marks.filter(([, x, y, width, height]) => offsetX >= x && offsetX <= x + width && offsetY >= y && offsetY <= y + height);
+      const apart = ([, x, y, width, height]) => Math.hypot(x + width / 2 - offsetX, y + height / 2 - offsetY);
+      if (hits.length) this.onPick(hits.reduce((best, hit) => (apart(hit) < apart(best) ? hit : best))[0]);
+    }
+    this.redraw();
+  }
+
+  picture(file) {
+    const picture = this.pictures.get(file) ?? Object.assign(new Image(), { src: file, onload: () => { this.redraw(); this.onLoad?.(); } });
+    this.pictures.delete(file);
+    this.pictures.set(file, picture);
+    if (this.pictures.size > KEPT_PICTURES) this.pictures.delete(this.pictures.keys().next().value);
+    return picture;
+  }
 
   wheel(event) { this.zoom(Math.exp(-event.deltaY / 400), event.offsetX, event.offsetY); }
 
@@ -61,6 +101,7 @@ class View {
       this.context.font = "11px system-ui, sans-serif";
       this.marks = [];
       this.draw(this.context);
+      this.onDraw?.();
     });
   }
 
@@ -74,8 +115,6 @@ class View {
 }
 
 class WaterfallView extends View {
-  pictures = new Map();
-
   show(track) {
     const { strips } = SURVEY.tracks[track];
     this.track = track;
@@ -98,22 +137,36 @@ class WaterfallView extends View {
     else this.pan(event.deltaX, event.deltaY * (event.deltaMode ? 20 : 1));
   }
 
-  centreOn({ sketch, fields }) {
-    if (sketch.track !== this.track) this.show(sketch.track);
-    const x = fields.slant_range_m * (fields.side === "port" ? -1 : 1), y = (sketch.box_m[0] + sketch.box_m[1]) / 2;
+  // The middle of a contact's box on this track, if it has one.
+  middleOf(contact) {
+    const look = contact && review.boxesOf(contact).find(({ track }) => track === this.track);
+    return look && [((look.box[2] + look.box[3]) / 2) * (look.side === "port" ? -1 : 1), (look.box[0] + look.box[1]) / 2];
+  }
+
+  isShowing(contact) {
+    const middle = this.middleOf(contact);
+    return Boolean(middle) && Math.abs(middle[0] - this.x) * this.scale <= this.width / 2 && Math.abs(middle[1] - this.y) * this.scale <= this.height / 2;
+  }
+
+  centreOn(contact) {
+    const track = review.boxesOf(contact)[0]?.track ?? -1;
+    if (!this.middleOf(contact) && track >= 0) this.show(track);
+    const [x, y] = this.middleOf(contact) ?? [this.x, this.y];
     if (Math.abs(x - this.x) * this.scale > this.width * 0.45) this.x = x;
     if (Math.abs(y - this.y) * this.scale > this.height * 0.35) this.y = y;
   }
 
-  picture(file) {
-    const picture = this.pictures.get(file) ?? Object.assign(new Image(), { src: file, onload: () => this.redraw() });
-    this.pictures.delete(file);
-    this.pictures.set(file, picture);
-    if (this.pictures.size > KEPT_PICTURES) this.pictures.delete(this.pictures.keys().next().value);
-    return picture;
+  zoomOnSelected(factor) {
+    if (this.isShowing(this.state.selected)) [this.x, this.y] = this.middleOf(this.state.selected);
+    this.zoom(factor);
   }
 
   draw(context) {
+    const { strips, logs } = SURVEY.tracks[this.track];
+    if (!strips.length) {
+      const cause = logs.find((log) => log.error)?.error ?? "Nothing in this log could be searched.";
+      return cause.match(/.{1,60}(\s|$)|.{60}/g).forEach((line, index) => this.label(line, 12, 24 + 16 * index, COLOURS.rejected));
+    }
     const halfHeight = Math.min(this.height / this.scale, this.end - this.start) / 2, slack = Math.max(this.range - this.width / this.scale / 2, 0);
     this.y = Math.min(Math.max(this.y, this.start + halfHeight), this.end - halfHeight);
     this.x = Math.min(Math.max(this.x, -slack), slack);
@@ -121,7 +174,7 @@ class WaterfallView extends View {
     this.drawStrips(context);
     this.drawRulers();
     for (const contact of this.state.shown) {
-      for (const [side, track, from, to, near, far] of contact.boxes) {
+      for (const { side, track, box: [from, to, near, far] } of review.boxesOf(contact)) {
         const top = this.screenY(from) - 6, height = (to - from) * this.scale + 12;
         if (track !== this.track || top > this.height || top + height < 0) continue;
         const box = [this.screenX(side === "port" ? -far : near) - 6, top, (far - near) * this.scale + 12, height];
@@ -130,6 +183,12 @@ class WaterfallView extends View {
         context.strokeRect(...box);
         this.marks.push([contact, ...box]);
       }
+    }
+    if (this.stroke) {
+      const [[x, y], [toX, toY]] = this.stroke.map(([across, along]) => [this.screenX(across), this.screenY(along)]);
+      Object.assign(context, { strokeStyle: "#f5cd46", lineWidth: 2 });
+      if (this.tool.isBox) context.strokeRect(x, y, toX - x, toY - y);
+      else context.stroke(new Path2D(`M${x} ${y}L${toX} ${toY}`));
     }
   }
 
@@ -167,58 +226,105 @@ class WaterfallView extends View {
   }
 }
 
+function colourOfChance(percent) {
+  const [low, high] = RAMP.slice(percent < 50 ? 0 : 1), share = percent < 50 ? percent / 50 : percent / 50 - 1;
+  return `rgb(${low.map((value, index) => value + share * (high[index] - value))})`;
+}
+
+// A site's mosaic, coverage and contacts. A track with no position is drawn along track instead.
 class PlanView extends View {
   leastScale = 1e-5;
   footprints = [];
+  unplaced = [];
 
-  // Everything surveyed at the site of this track.
-  show(track) {
-    const site = SURVEY.tracks[track].footprints[0]?.[1];
+  show(track, contact) {
+    const site = contact?.point?.[0] ?? SURVEY.tracks[track].footprints[0]?.[1] ?? `track ${track}`;
     if (site === this.site) return;
     const footprints = SURVEY.tracks.flatMap((other) => other.footprints).filter((footprint) => footprint[1] === site);
-    Object.assign(this, { site, footprints, isFitted: false });
-    this.redraw();
+    Object.assign(this, { site, track, footprints, unplaced: footprints.length ? [] : SURVEY.tracks[track].unplaced });
+    this.paths = { track: new Path2D(), gaps: new Path2D() };
+    for (const [state, , ...corners] of footprints) {
+      const line = (first, stop) => Array.from({ length: stop - first }, (_, at) => `${corners[2 * (first + at)]} ${-corners[2 * (first + at) + 1]}`).join("L");
+      this.paths.track.addPath(new Path2D(`M${line(4, 6)}`));
+      if (state === "gap" || state === "overload") this.paths.gaps.addPath(new Path2D(`M${line(0, 4)}Z`));
+    }
+    this.fit();
+  }
+
+  // East and south, as the screen runs.
+  placeOf(contact) {
+    if (contact.point?.[0] === this.site) return [contact.point[1], -contact.point[2]];
+    const look = this.unplaced.length && review.boxesOf(contact).find(({ track }) => track === this.track);
+    return look ? [(contact.fields.ground_range_m ?? look.slant_m) * (look.side === "port" ? -1 : 1), look.box[0]] : null;
   }
 
   fit() {
-    const corners = this.footprints.flatMap((footprint) => footprint[2]);
-    const [west, east, south, north] = [[0, Math.min], [0, Math.max], [1, Math.min], [1, Math.max]].map(
+    const corners = [
+      ...this.footprints.flatMap(([, , ...numbers]) => [0, 2, 4, 6].map((at) => [numbers[at], -numbers[at + 1]])),
+      ...this.unplaced.flatMap(([, along_m, length_m, far_m]) => [[-far_m, along_m], [far_m, along_m + length_m]]),
+    ];
+    const [west, east, top, bottom] = [[0, Math.min], [0, Math.max], [1, Math.min], [1, Math.max]].map(
       ([axis, pick]) => corners.reduce((bound, corner) => pick(bound, corner[axis]), corners[0]?.[axis] ?? 0));
-    const scale = 0.88 * Math.min(this.width / (east - west + 1), this.height / (north - south + 1));
-    Object.assign(this, { x: (west + east) / 2, y: -(south + north) / 2, scale, isFitted: true });
+    const scale = 0.88 * Math.min(this.width / (east - west + 1), this.height / (bottom - top + 1));
+    Object.assign(this, { x: (west + east) / 2, y: (top + bottom) / 2, scale, isFitted: true });
+    this.redraw();
+  }
+
+  follow(contact) {
+    const place = this.placeOf(contact);
+    if (place && (Math.abs(place[0] - this.x) * this.scale > this.width * 0.46 || Math.abs(place[1] - this.y) * this.scale > this.height * 0.46)) [this.x, this.y] = place;
+  }
+
+  drawMap(context) {
+    const { mosaic, probability } = SURVEY.sites[this.site] ?? {}, hasCoverage = this.state.hasCoverage;
+    context.save();
+    context.transform(this.scale, 0, 0, this.scale, this.screenX(0), this.screenY(0));
+    for (const [layer, opacity] of [[mosaic, 1], [hasCoverage && probability, mosaic ? 0.35 : 0.8]]) {
+      if (!layer || !this.picture(layer.file).naturalWidth) continue;
+      const [west, north, width, height] = layer.box;
+      context.globalAlpha = opacity;
+      context.drawImage(this.picture(layer.file), west, -north, width, height);
+    }
+    context.globalAlpha = 0.8;
+    for (const [side, along_m, length_m, far_m, percents] of hasCoverage ? this.unplaced : []) {
+      if (this.screenY(along_m) > this.height || this.screenY(along_m + length_m) < 0) continue;
+      const step = ((side ? 1 : -1) * far_m) / percents.length;
+      percents.forEach((percent, band) => {
+        context.fillStyle = colourOfChance(percent);
+        context.fillRect(band * step, along_m, step, length_m);
+      });
+    }
+    Object.assign(context, { strokeStyle: "#dde5ec", lineWidth: 1 / this.scale });
+    context.stroke(this.paths.track);
+    context.strokeStyle = "#ff5cf0";
+    if (hasCoverage) context.stroke(this.paths.gaps);
+    context.restore();
   }
 
   draw(context) {
-    if (!this.footprints.length) return this.label("No navigation in this log", 12, 22, COLOURS.dim);
-    const left = this.screenX(0), top = this.screenY(0);
-    const trace = (points) => {
-      context.beginPath();
-      for (const [east, north] of points) context.lineTo(left + east * this.scale, top - north * this.scale);
-    };
-    for (const [state, , corners] of this.footprints) {
-      if (state === "gap") continue;
-      trace(corners.slice(0, 4));
-      context.fillStyle = context.strokeStyle = state === "searched" ? "#22566b" : "#7a5a22";
-      context.fill();
-      context.stroke();
+    if (!this.footprints.length && !this.unplaced.length) return this.label("Nothing in this log was searched", 12, 22, COLOURS.dim);
+    this.drawMap(context);
+    const dots = new Map(Object.values(COLOURS).map((colour) => [colour, new Path2D()])), taken = new Set();
+    for (const contact of this.state.shown) {
+      const place = this.placeOf(contact), x = place && this.screenX(place[0]), y = place && this.screenY(place[1]);
+      if (!place || x < 0 || y < 0 || x > this.width || y > this.height) continue;
+      this.marks.push([contact, x - DOT_REACH_PIXELS, y - DOT_REACH_PIXELS, 2 * DOT_REACH_PIXELS, 2 * DOT_REACH_PIXELS]);
+      // Dots that would hide each other are drawn once.
+      const isSelected = contact === this.state.selected, spot = (x >> 2) * 4096 + (y >> 2), radius = isSelected ? 5.5 : 3;
+      if (taken.has(spot) && !isSelected) continue;
+      taken.add(spot);
+      dots.get(this.colourOf(contact)).moveTo(x + radius, y);
+      dots.get(this.colourOf(contact)).arc(x, y, radius, 0, 2 * Math.PI);
     }
-    context.strokeStyle = "#dde5ec";
-    for (const [, , corners] of this.footprints) {
-      trace(corners.slice(4));
-      context.stroke();
-    }
-    for (const contact of this.state.shown.filter(({ point }) => point?.[0] === this.site)) {
-      const [[east, north]] = contact.point[1], x = left + east * this.scale, y = top - north * this.scale;
-      context.beginPath();
-      context.arc(x, y, contact === this.state.selected ? 5.5 : 3.5, 0, 2 * Math.PI);
-      Object.assign(context, { fillStyle: this.colourOf(contact), strokeStyle: "#000" });
-      context.fill();
-      context.stroke();
-      this.marks.push([contact, x - 6, y - 6, 12, 12]);
+    for (const [colour, path] of dots) {
+      Object.assign(context, { fillStyle: colour, strokeStyle: "#000", lineWidth: 1 });
+      context.fill(path);
+      context.stroke(path);
     }
     const metres = roundLength(40 / this.scale);
     this.label(`${metres} m`, 10, this.height - 14, COLOURS.dim);
     context.fillRect(10, this.height - 9, metres * this.scale, 2);
-    this.label("N ↑", this.width - 30, 18, COLOURS.dim);
+    if (this.footprints.length) this.label("N ↑", this.width - 30, 18, COLOURS.dim);
+    else this.label("No navigation: along track", 10, 18, COLOURS.dim);
   }
 }

@@ -1,0 +1,81 @@
+"""A mission's recordings, or any logs, as the sweeps of one XTF file for other tools."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from drivers.records import Ping, PingBlock, Pose, in_arrival_order
+from drivers.simulator.sweeps import Sweep, sweeps_of
+from onboard.schema.controls import Input, SetClock
+from onboard.schema.settings import NavigationSettings
+from onboard.swath.navigation import Navigator
+
+_UNFIXED_SWEEPS = 2000  # are held back, until a position shows which frame the file's header must name
+
+
+def _plain(ping: Ping, kind: np.dtype) -> Ping:
+    """Linear amplitudes from the transducer outwards, as XTF has them."""
+    samples = PingBlock.of([ping]).amplitudes()[0]
+    lead = round(len(samples) * ping.start_m / (ping.range_m - ping.start_m))
+    samples = samples if kind.kind == "f" else np.minimum(samples, np.iinfo(kind).max)
+    return Ping(
+        ping.side, ping.time_s, np.pad(samples, (lead, 0)).astype(kind), ping.range_m, mount=ping.mount
+    )
+
+
+def _track_sweeps(records: Iterable[Input], settings: NavigationSettings) -> Iterator[Sweep]:
+    """Each with the screened navigation of its moment, in Unix time."""
+    navigator, unix_offset_s, depth_m = Navigator(settings), 0.0, None
+
+    def pings() -> Iterator[Ping]:
+        nonlocal unix_offset_s, depth_m
+        for record in in_arrival_order(records):
+            if isinstance(record, Ping):
+                yield record
+            elif isinstance(record, Pose):
+                navigator.add(record)
+                depth_m = depth_m if record.depth_m is None else record.depth_m
+            elif isinstance(record, SetClock):
+                unix_offset_s = record.unix_offset_s
+
+    for sweep in sweeps_of(pings()):
+        time_s = sweep.pose.time_s
+        pose = Pose(max(time_s + unix_offset_s, 0.0), depth_m=depth_m, speed_m_s=navigator.speed_m_s(time_s))
+        for name in ("heading_deg", "altitude_m", "pitch_deg", "layback_m"):
+            setattr(pose, name, navigator.reading(name, time_s, time_s + 1))
+        if fix := navigator.fix(time_s, time_s + 1):
+            names = ("longitude", "latitude") if fix.is_geographic else ("easting_m", "northing_m")
+            for name, value in zip((*names, "heading_deg"), (fix.x, fix.y, fix.heading_deg), strict=True):
+                setattr(pose, name, value)
+        yield Sweep(pose, sweep.pings)
+
+
+def export_sweeps(tracks: Iterable[Iterable[Input]], settings: NavigationSettings) -> Iterator[Sweep]:
+    """All with one type of sample, and positions in one frame: that of the first."""
+    kind, is_local = None, None
+    held: list[Sweep] = []
+    for sweep in (sweep for records in tracks for sweep in _track_sweeps(records, settings)):
+        first, pose = sweep.pings[0], sweep.pose
+        is_counted = (first.law, first.scale, first.offset) == (
+            "linear",
+            1,
+            0,
+        ) and first.samples.dtype.kind == "u"
+        kind = kind or np.dtype("<u2" if is_counted and first.samples.itemsize <= 2 else "<f4")
+        if is_local is None and (
+            pose.latitude is not None or pose.easting_m is not None or len(held) > _UNFIXED_SWEEPS
+        ):
+            is_local = pose.easting_m is not None
+        held.append(Sweep(pose, [_plain(ping, kind) for ping in sweep.pings]))
+        if is_local is not None:
+            for one in held:
+                if is_local:
+                    one.pose = replace(
+                        one.pose, latitude=None, longitude=None, easting_m=one.pose.easting_m or 0.0
+                    )
+                else:
+                    one.pose = replace(one.pose, easting_m=None, northing_m=None)
+                yield one
+            held.clear()
+    yield from held
