@@ -23,6 +23,7 @@ from onboard.bus.subscriber import Fields, Subscriber
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _MARKERS_EVERY_S, _MAP_EVERY_S = 0.5, 3.0
 _CALLBACKS_A_TURN = 50
+_NO_FIX = -1  # a status that was never set is -2
 _COLOURS = {None: (0.3, 0.8, 0.95), "accepted": (0.4, 0.85, 0.5), "rejected": (0.95, 0.45, 0.4)}
 _STATUS_KEYS = ("state", "contacts", "effort", "late_tiles", "dropped_pings", "navigation_age_s")
 _LEAST_SIZE_M, _LABEL_M = 0.2, 1.5
@@ -61,7 +62,7 @@ def pose_of_odometry(message: Any) -> Pose:
 
 def pose_of_fix(message: Any) -> Pose | None:
     """None if the receiver has no fix."""
-    if message.status.status < 0 or not math.isfinite(message.latitude + message.longitude):
+    if message.status.status == _NO_FIX or not math.isfinite(message.latitude + message.longitude):
         return None
     spread_m = _spread_m(message.position_covariance[0], message.position_covariance[4])
     return Pose(_time_s(message), message.latitude, message.longitude, uncertainty_m=spread_m)

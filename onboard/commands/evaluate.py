@@ -27,7 +27,7 @@ def main(arguments: Namespace) -> int:
     if not any(frame.is_fully_labelled for frame in frames):
         raise InputError(
             f"{arguments.folders[0]}: false alarms can be counted only on fully labelled frames, and "
-            "there are none"
+            "there are none; in a report, tick Looked through for each log that you have finished"
         )
     if arguments.out:
         from onboard.desk.learning import figures

@@ -4,7 +4,8 @@ from drivers.records import InputError
 from onboard.commands.console import compile_if_cold, progress, refuse_to_overwrite, tell
 from onboard.desk.learning import training
 from onboard.desk.learning.frames import find_frames
-from onboard.detect.weights import save_weights, shipped_weights
+from onboard.desk.learning.holdout import comparison, split
+from onboard.detect.weights import load_weights, save_weights, shipped_weights
 
 _OBJECTS_TO_START_AFRESH = 100
 
@@ -13,8 +14,9 @@ def main(arguments: Namespace) -> int:
     """Run the command, and return its exit status."""
     frames = find_frames(arguments.folders, arguments.partly_labelled, arguments.range, arguments.side)
     objects = sum(len(frame.boxes) for frame in frames)
-    if not objects:
-        raise InputError(f"{arguments.folders[0]}: no frame has a labelled object")
+    rejections = sum(len(frame.rejected) for frame in frames)
+    if not objects + rejections:
+        raise InputError(f"{arguments.folders[0]}: no frame has a labelled object, or a rejected contact")
     surveys = sorted({frame.survey for frame in frames}) if arguments.leave_one_out else []
     if len(surveys) == 1:
         raise InputError("--leave-one-out needs frames in at least two folders, one for each survey")
@@ -26,10 +28,11 @@ def main(arguments: Namespace) -> int:
     is_adapting = arguments.adapt or objects < _OBJECTS_TO_START_AFRESH
     steps = arguments.steps or (training.ADAPTING_STEPS if is_adapting else training.STEPS)
     tell(
-        f"{objects} objects in {len(frames)} frames; "
+        f"{objects} objects and {rejections} rejections in {len(frames)} frames; "
         + ("adapting the shipped weights" if is_adapting else "training afresh")
     )
 
+    frames, judged = split(frames) if is_adapting and not surveys else (frames, [])
     compile_if_cold()
     for held_out, path in outputs.items():
         with progress(100, path.name, unit="%") as bar:
@@ -42,5 +45,9 @@ def main(arguments: Namespace) -> int:
             )
             save_weights(path, training.train([frame for frame in frames if frame.survey != held_out], plan))
         tell(f"wrote {path}")
+    if judged:
+        print(comparison(judged, shipped_weights(), load_weights(arguments.out), arguments.jobs))
+    elif is_adapting and not surveys:
+        tell("there are too few frames to hold any out, so nothing shows whether this helped")
     tell(f'to use it, set weights = "{arguments.out.absolute()}" under [detect]')
     return 0

@@ -218,7 +218,7 @@ class Spotter:
         effort, passage, geometry = lane.next_effort(), tile.passage, geometry_of(tile, lane.side)
         findings, searched = lane.pipeline.findings(tile, effort)
         conditions = lane.gauge.conditions(tile, searched, effort, geometry)
-        chances = self._chances.chances(conditions.features, logit_of(lane.pipeline.min_score)).tolist()
+        chances = self._chances.chances(conditions.features, logit_of(lane.pipeline.min_score))
         coverage, lane.swath = tile_coverage(
             tile, lane.side, searched, geometry, conditions, chances, lane.swath, self._unix_offset_s
         )

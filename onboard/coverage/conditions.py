@@ -18,10 +18,13 @@ from onboard.swath.tile import Tile
 
 BANDS = 20
 _BAND_COLUMNS, _COLUMNS = len(BAND_FEATURES), len(FEATURES)
+_BLACK = FEATURES.index("black")
 _PATCH = 4  # cells along the edge of a patch that is judged lit or dark
 _DARKER = (0.5, 1.0, 1.6)  # in log amplitude
 # How far the remembered level may move in a tile. It must outlast a hull's shadow.
 _FASTEST_FALL, _FASTEST_RISE = float32(0.06), float32(0.15)
+_CHANGE_A_CLIMB, _HEAVE = 3.0, 0.08  # the beam's pattern moves when the altitude really changes
+_AMPLE_SIGNAL = float32(3)  # more makes no difference, and this is assumed where no water shows
 _SALIENT = float32(12)
 _USUAL_ALTITUDE_SHARE = 0.12  # of the range, where nothing tells the altitude
 _FARTHEST_ROOM_M = 4.0
@@ -40,7 +43,7 @@ class Conditions(NamedTuple):
 
     features: np.ndarray  # a row for each band
     heard_share: float  # of its pings: those that came, and held seabed
-    seen_share: float  # of its track: where an object would not have fallen between them
+    seen_shares: np.ndarray  # of each band: neither between pings, nor in deep shadow
 
 
 @helper
@@ -75,7 +78,7 @@ def lost_shares(times_s: np.ndarray, shortest_s: float, hiding_s: float) -> tupl
 
 
 @helper
-def _remember(remembered: np.ndarray, seen: np.ndarray, first: int) -> None:
+def _remember(remembered: np.ndarray, seen: np.ndarray, first: int, haste: float32) -> None:
     """Follow a change of gain over the whole swath at once, and any other change slowly."""
     shift, count = float32(0), len(seen) - first
     for _ in range(6):
@@ -85,7 +88,7 @@ def _remember(remembered: np.ndarray, seen: np.ndarray, first: int) -> None:
         shift += 2 * pull / count
     for column in range(len(seen)):
         change = seen[max(column, first)] - remembered[column] - shift
-        remembered[column] += shift + clamp(change, -_FASTEST_FALL, _FASTEST_RISE)
+        remembered[column] += shift + clamp(change, -_FASTEST_FALL - haste, _FASTEST_RISE + haste)
 
 
 @kernel
@@ -98,6 +101,7 @@ def measure_bands(
     remembered: np.ndarray,
     core: tuple[int, int],
     swath: tuple[float, float, float, float, float, float],
+    haste: float,
 ) -> np.ndarray:
     """`BAND_FEATURES`, in the first columns. `remembered` is the level at each range, NaN at first."""
     cell_m, drop_m, altitude_m, far_m, curvature, height_m = swath
@@ -122,7 +126,7 @@ def measure_bands(
     if math.isnan(remembered[0]):
         for column in range(count):
             remembered[column] = seen[max(column, first)]
-    _remember(remembered, seen, first)
+    _remember(remembered, seen, first, float32(haste))
     for band in range(BANDS):
         own, ground_m = out[band], (band + 0.5) * far_m / BANDS
         near, far = math.hypot(band * far_m / BANDS, drop_m), math.hypot((band + 1) * far_m / BANDS, drop_m)
@@ -151,7 +155,7 @@ def measure_bands(
         own[3] = -math.log(max(abs(1 - curvature * ground_m), 0.05))
         own[4] = math.log(sigmas[len(sigmas) // 2, block])
         own[5] = steps / sizes
-        own[7] = (own[6] - water) * (first - 2 > first // 3)
+        own[7] = min(own[6] - water, _AMPLE_SIGNAL) if first - 2 > first // 3 else _AMPLE_SIGNAL
         own[6] -= seabed
     return out
 
@@ -161,7 +165,7 @@ class Gauge:
 
     def __init__(self, reference: CoverageSettings, has_network: bool) -> None:
         self._reference, self._has_network = reference, has_network
-        self._remembered = np.empty(0, float32)
+        self._remembered, self._altitude_m = np.empty(0, float32), 0.0
 
     def conditions(self, tile: Tile, searched: Searched, effort: Effort, geometry: Geometry) -> Conditions:
         """Of the next tile."""
@@ -171,9 +175,10 @@ class Gauge:
         start_m, stop_m = tile.core_m
         times_s = tile.passage.trail.times_between(start_m, stop_m)
         lost, hidden = lost_shares(
-            times_s, layout.range_m / SOUND_SPEED_M_S / 2, reference.size_m / 2 / tile.passage.speed_m_s
+            times_s, layout.range_m / SOUND_SPEED_M_S / 2, reference.size_m / tile.passage.speed_m_s
         )
         altitude_m = geometry.drop_m or _USUAL_ALTITUDE_SHARE * layout.range_m
+        climb, self._altitude_m = abs(math.log(altitude_m / (self._altitude_m or altitude_m))), altitude_m
         features = measure_bands(
             tile.level,
             maps.standard,
@@ -190,6 +195,7 @@ class Gauge:
                 geometry.curvature,
                 reference.height_m,
             ),
+            _CHANGE_A_CLIMB * max(climb - _HEAVE, 0.0),
         )
         has_proposer = self._has_network and effort.has_proposer
         features[:, _BAND_COLUMNS:] = (
@@ -208,4 +214,6 @@ class Gauge:
         )
         core = tile.is_valid[tile.core_start : tile.core_stop]
         valid_share = int(np.count_nonzero(core)) / len(core)
-        return Conditions(features, valid_share * (1 - lost), valid_share * (1 - hidden))
+        return Conditions(
+            features, valid_share * (1 - lost), valid_share * (1 - hidden) * (1 - features[:, _BLACK])
+        )

@@ -132,7 +132,10 @@ def _joined_up(route: list[Leg], along: complex, start: complex | None) -> list[
         after = route[index + 1][0] if index + 1 < len(route) else None
         lead_m = 0.0 if before is None else ((first - before) / way).real
         tail_m = 0.0 if after is None else ((after - last) / way).real
-        joined.append((first - way * max(lead_m, 0), last + way * max(tail_m, 0)))
+        first, last = first - way * max(lead_m, 0), last + way * max(tail_m, 0)
+        if joined and abs(first - joined[-1][1]) < 0.01 and ((first - joined[-1][0]) / way).real > 0:
+            first, _ = joined.pop()
+        joined.append((first, last))
     return joined
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from drivers.records import EARLIEST_UNIX_S, Mount, Side
 from onboard.coverage.conditions import Conditions, Geometry
 from onboard.detect.search import Searched
@@ -105,14 +107,14 @@ def tile_coverage(
     searched: Searched,
     geometry: Geometry,
     conditions: Conditions,
-    chances: Sequence[float],
+    chances: np.ndarray,
     before: Swath | None,
     unix_offset_s: float,
 ) -> tuple[Coverage, Swath]:
     """`chances` are for each band, wherever pings saw it. It begins where the swath `before` ended."""
     layout, passage, (start_m, stop_m) = tile.echoes.layout, tile.passage, tile.core_m
     start_s, stop_s = passage.trail.time_at(start_m), passage.trail.time_at(stop_m)
-    quality, trust = conditions.heard_share, conditions.seen_share
+    quality, trust = conditions.heard_share, 100.0
     state: CoverageState = "searched" if quality > 0.5 else "gap"
     if not _tracked_m(tile) and not layout.is_ground_range:
         # With no altitude either, it may all be open water.
@@ -148,8 +150,10 @@ def tile_coverage(
     path_m = _locate(coverage, swath, before.fix, before.drop_m)
     if path_m > _JUMP_RATIO * coverage.length_m + _JUMP_SLACK_M:
         trust *= coverage.length_m / path_m
-    trust *= 100 * (geometry.drop_m < layout.range_m)
-    coverage.bands = bands_of(geometry.far_m, [int(trust * chance + 0.5) for chance in chances])
+    trust *= geometry.drop_m < layout.range_m
+    coverage.bands = bands_of(
+        geometry.far_m, [int(trust * one + 0.5) for one in (chances * conditions.seen_shares).tolist()]
+    )
     return coverage, swath
 
 

@@ -166,9 +166,8 @@ class SideStream:
     def _skip(self, gap_s: float) -> Iterator[Tile | Hole]:
         yield from self._end_run()
         is_gap, along_m = 0 < gap_s < math.inf, self.trail.end_m
-        self.trail.extend(
-            np.empty(0), min(gap_s * self.speed_m_s, _LONGEST_SKIP_M) if is_gap else _LONGEST_SKIP_M
-        )
+        skipped_m = min(gap_s * self.speed_m_s, _LONGEST_SKIP_M) if is_gap else _LONGEST_SKIP_M
+        self.trail.extend(np.empty(0), skipped_m * (self.trail.ping_count > 0))
         if is_gap:
             yield Hole(
                 "overload" if self._is_overloaded else "gap",

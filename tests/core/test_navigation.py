@@ -118,9 +118,9 @@ def test_a_second_pass_improves_each_contact_and_adds_none(survey, records):
         assert after["uncertainty_m"] < before["uncertainty_m"]
 
 
-@pytest.mark.parametrize(("uncertainty_m", "count"), [(0.5, 8), (5, 4)])
-def test_merging_is_gated_on_uncertainty(uncertainty_m, count, survey, records):
-    assert len(detected(records + second_pass(survey, 8, uncertainty_m))) == count
+@pytest.mark.parametrize(("drift_m", "uncertainty_m", "count"), [(8, 0.5, 4), (25, 0.5, 8), (25, 12, 4)])
+def test_merging_is_gated_on_uncertainty_and_drift(drift_m, uncertainty_m, count, survey, records):
+    assert len(detected(records + second_pass(survey, drift_m, uncertainty_m))) == count
 
 
 def test_two_objects_seen_apart_in_one_pass_never_merge():

@@ -4,14 +4,13 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from onboard.desk.learning.frames import find_frames
 from onboard.desk.learning.strips import Kind, sides_of
 from tests.support import replayed
 
 NAME, SONAR = "=<img src=x onerror=alert(1)>.xtf", b"</script><hr>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 @pytest.fixture(scope="module")
@@ -22,15 +21,6 @@ def report(simulated_log, tmp_path_factory):
         patch.chdir(folder)
         replayed(NAME, "--out", "my out")
     return folder / "my out" / "report.html"
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program("chromium"), args=QUIET) as browser,
-    ):
-        yield browser
 
 
 @pytest.fixture

@@ -65,12 +65,16 @@ def test_a_mission_of_the_first_release_resumes_whole(tmp_path):
     mission = Missions(StorageConfig(directory=str(tmp_path))).resume()
     mission.end()
     assert (mission.folder, mission.book.next_id) == (folder, 2)
-    assert store.load(folder).contacts == before == {one.contact.id: one for one in journal.read(folder)}
+    assert (
+        store.load(folder).contacts
+        == before
+        == {one.contact.id: one for one in journal.read(folder / journal.FILE_NAME, journal.Filed)}
+    )
 
 
 def test_a_mission_of_version_2(tmp_path):
     folder = shutil.copytree(VERSION_2 / "mission", tmp_path / "mission")
-    (filed,) = journal.read(folder)
+    (filed,) = journal.read(folder / journal.FILE_NAME, journal.Filed)
     assert store.read_database(folder / store.FILE_NAME).contacts == {1: filed}
     assert (read_ledger(folder).next_id, recording.filed_in(next(folder.glob("*.mcap")))) == (2, [filed])
     (contact,) = replayed(folder)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,9 @@ from onboard.vehicle.devices import plan_sources
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_the_unit_passes_systemd_analyze(program, tmp_path):
-    unit = (CHECKOUT / "systemd" / "sidewatch.service").read_text()
+@pytest.mark.parametrize("path", sorted((CHECKOUT / "systemd").iterdir()), ids=lambda path: path.stem)
+def test_each_unit_passes_systemd_analyze(path, program, tmp_path):
+    unit = path.read_text()
     (tmp_path / "sidewatch.service").write_text(
         unit.replace("/opt/sidewatch/current/bin/sidewatch", sys.executable)
     )
@@ -70,8 +72,9 @@ def test_what_is_declared_is_what_is_imported():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     declared = {
-        re.match(r"[\w-]+", line)[0] for line in project["dependencies"] + extras["desk"] + extras["train"]
-    }
+        re.match(r"[\w-]+", line)[0]
+        for line in chain(project["dependencies"], *map(extras.get, ("desk", "train", "moos", "mavlink")))
+    } - {"tzdata"}  # zoneinfo reads it
     modules = {
         name.partition(".")[0]
         for package in ("drivers", "onboard")
@@ -80,6 +83,9 @@ def test_what_is_declared_is_what_is_imported():
         if isinstance(node, ast.Import | ast.ImportFrom)
         for name in ([node.module] if isinstance(node, ast.ImportFrom) else [one.name for one in node.names])
     } - {*sys.stdlib_module_names, "drivers", "onboard"}
+    modules = {
+        name for name in modules if name != "rclpy" and not name.endswith("_msgs")
+    }  # these come with ROS
     owners = packages_distributions()
     assert {owners.get(name, [name])[0].lower().replace("_", "-") for name in modules} == declared
 

@@ -7,11 +7,15 @@ from onboard.detect.chances import FEATURES, ChanceModel, ChanceTerms
 from onboard.detect.scorer import logit_of
 
 _UNITS = 32
-_STEPS, _BATCH, _RATE, _DECAY = 4000, 1024, 0.01, 0.05
+_STEPS, _BATCH, _RATE, _DECAY = 4000, 1024, 0.01, 0.2
 _ADAPTING_RATE, _ADAPTING_OBJECTS_A_STEP = 0.001, 20
 # Every object is judged at each of these thresholds. Most users keep the default.
 _THRESHOLDS = (0.02, 0.15, 0.3, 0.4, 0.5, 0.5, 0.5, 0.5, 0.6, 0.7, 0.85)
 _OUTLYING_SHARE = 0.002
+_SHAKE, _SONARS_OWN = (
+    0.5,
+    ("grain", "signal", "level", "exponent", "altitude", "crowding", "sample", "spacing"),
+)
 
 
 def _with_ones(columns: torch.Tensor) -> torch.Tensor:
@@ -53,10 +57,13 @@ def fit_chances(outcomes: np.ndarray, start: ChanceModel | None, seed: int) -> C
     optimiser = torch.optim.AdamW(
         [one.requires_grad_() for one in (hidden, outputs, steepness)], rate, weight_decay=_DECAY
     )
+    shakes = torch.tensor([_SHAKE * (name in _SONARS_OWN) for name in (*FEATURES, "bias")])
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _ in range(steps):
         rows = torch.randint(len(inputs), (_BATCH,))
-        raised, scored = (_with_ones(torch.relu(inputs[rows] @ hidden.T)) @ outputs.T).T[:, :, None]
+        # Another sonar's features will be a little off, so no sharp edge in them is to be trusted.
+        batch = inputs[rows] + shakes * torch.randn(_BATCH, len(shakes))
+        raised, scored = (_with_ones(torch.relu(batch @ hidden.T)) @ outputs.T).T[:, :, None]
         chances = seen[rows] * torch.sigmoid(raised) * torch.sigmoid(scored - steepness * bars)
         optimiser.zero_grad()
         torch.nn.functional.binary_cross_entropy(chances.clamp(1e-4, 1 - 1e-4), is_found[rows]).backward()  # type: ignore[no-untyped-call]

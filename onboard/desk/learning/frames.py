@@ -118,6 +118,8 @@ def reviewed_frames(path: Path) -> list[Frame]:
         accepted, rejected, undecided = (
             tuple(Box(*box) for box in boxes) for boxes in (strip.accepted, strip.rejected, strip.undecided)
         )
+        # In a log that was looked through, a contact with no verdict is no object.
+        undecided = () if strip.is_complete else undecided
         frames.append(
             Frame(
                 found[0],

@@ -31,7 +31,7 @@ _SPEED_M_S = Settings().navigation.nominal_speed_m_s
 _LONG_RANGE_SHARE, _UNALTERED_SHARE = 0.12, 0.3
 _NEAR_M = 0.8  # a report this far outside an object is still of it
 _STRETCH = FEATURES.index("stretch")
-# An object's outcome: its band's features, the share of its tile that pings saw, and its best logit or NaN.
+# An object's outcome: its band's features, the share of its band that was seen, and its best logit or NaN.
 OUTCOME = np.dtype([("features", np.float32, len(FEATURES)), ("seen", np.float32), ("logit", np.float32)])
 
 
@@ -192,12 +192,12 @@ def outcomes_of(trial: Trial, weights: Weights) -> np.ndarray:
         conditions.features[:, _STRETCH] = math.log(trial.stretch)
         first, last = (tile.passage.trail.origin_at(along_m)[1] for along_m in tile.core_m)
         for patch, ground_m in trial.objects:
-            if first <= trial.ping_of(patch) < last and conditions.seen_share:
+            if first <= trial.ping_of(patch) < last and conditions.heard_share:
                 band = min(
                     int(trial.place_of(patch, ground_m, geometry.drop_m) / geometry.far_m * BANDS), BANDS - 1
                 )
                 logits = [logit for ping, slant_m, logit in reports if trial.is_at(patch, ping, slant_m)]
                 outcomes.append(
-                    (conditions.features[band], conditions.seen_share, max(logits, default=math.nan))
+                    (conditions.features[band], conditions.seen_shares[band], max(logits, default=math.nan))
                 )
     return np.array(outcomes, OUTCOME)

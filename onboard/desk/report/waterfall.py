@@ -104,7 +104,7 @@ class Waterfall:
         shift = np.sort(change)[len(change) * 2 // 3]
         self._profile = before + shift + np.clip(change - shift, -fastest, fastest)
         shares = np.arange(1, len(level[core]) + 1, dtype=float32)[:, None] / len(level[core])
-        excess = level[core] - (before + shares * (self._profile - before))[first:-2]
+        excess = level[core] - (before + shares * (self._profile - before))[:, first:-2]
         bands = np.clip(excess, -_STRONGEST_BAND, _STRONGEST_BAND).mean(axis=1)
         levels = tile.fine_levels(tile.core_m[0], 0.0, self._cell_m, (zoom * len(bands), zoom * tile.columns))
         self._parts.append(

@@ -1,0 +1,177 @@
+"""The kernels of coverage, legs and the mosaic, against slow and obvious twins."""
+
+import math
+
+import numpy as np
+import pytest
+
+from onboard.coverage import conditions, overlay, sweeping
+from onboard.coverage.map import CoverageMap, Stretch
+from onboard.desk import mosaic
+from onboard.detect.chances import BAND_FEATURES, FEATURES
+from onboard.detect.weights import shipped_weights
+from onboard.schema.messages import Coverage
+
+
+def novelty(turn_rad, first_m, second_m):
+    turn_deg = abs(math.degrees(turn_rad) + 180) % 360 - 180
+    return 0.8 * (
+        1 - math.exp(-((turn_deg / 45) ** 2) - (math.log((first_m + 1) / (second_m + 1)) / 0.5) ** 2)
+    )
+
+
+def test_the_model_of_coverage():
+    model = shipped_weights().chances
+    terms, features = (
+        model.terms,
+        np.random.default_rng(0).normal(0, 1, (50, len(FEATURES))).astype(np.float32),
+    )
+    held = np.column_stack((np.clip(features, terms.lowest, terms.highest), np.ones(50)))
+    units = np.column_stack((np.maximum(held @ np.transpose(terms.hidden), 0), np.ones(50)))
+    logits = (units @ terms.raised, units @ terms.scored - 0.7 * terms.steepness)
+    assert model.chances(features, 0.7) == pytest.approx(
+        math.prod(1 / (1 + np.exp(-one)) for one in logits), abs=1e-4
+    )
+
+
+def test_overlay_combines_the_looks_that_hold_each_point():
+    random, coverage, swaths = np.random.default_rng(0), CoverageMap(), []
+    for _ in range(7):
+        start, beam = complex(*random.uniform(-15, 15, 2)), np.exp(1j * random.uniform(0, 7))
+        corners = [start + beam * step for step in (0, 30, 30 + 25j, 25j)]
+        footprint, percents = [(one.real, one.imag) for one in corners], random.integers(100, size=20)
+        stretch = Coverage(
+            state="searched",
+            source="",
+            side="port",
+            time=None,
+            duration_s=1,
+            near_m=0,
+            far_m=30,
+            footprint=footprint,
+            frame="local",
+        )
+        coverage.add(Stretch(stretch, bytes(percents.tolist())))
+        swaths.append((start, beam, percents))
+    xs, ys = np.meshgrid(*random.uniform(-90, 90, (2, 60)).cumsum(axis=1) % 70 - 35)
+    xs, ys = np.sort(xs, axis=1), np.sort(ys, axis=0)
+    expected = []
+    for point in (xs + 1j * ys).ravel():
+        seen = [((point - start) / beam, beam, percents) for start, beam, percents in swaths]
+        looks = [
+            (own[int(at.real / 1.5)] / 100, np.angle(beam), at.real)
+            for at, beam, own in seen
+            if 0 <= at.real < 30 and 0 <= at.imag <= 25
+        ]
+        looks.sort(key=lambda look: -look[0])
+        worths = [
+            min([1, *(novelty(abs(one[1] - other[1]), one[2], other[2]) for other in looks[:at])])
+            for at, one in enumerate(looks)
+        ]
+        expected.append(
+            1 - math.prod(1 - worth * one[0] for worth, one in zip(worths, looks, strict=True))
+            if looks
+            else math.nan
+        )
+    # The kernel's swaths are a hair wider, so that no point falls between two.
+    assert np.isclose(coverage.probabilities(xs, ys, False).ravel(), expected, equal_nan=True).mean() > 0.99
+    assert 0.2 < np.isnan(expected).mean() < 0.8
+
+
+def test_the_beam_through_a_point_of_a_twisted_swath():
+    random = np.random.default_rng(1)
+    for _ in range(100):
+        far, end, end_far = 30 + 0j, complex(random.normal(), 8), 30 * np.exp(1j * random.uniform(-0.6, 0.9))
+        along, out = random.random(2)
+        point = along * end + out * (far + along * (end_far - end - far))
+        along, out = overlay.beam_through(point, far, end, end_far)
+        assert along * end + out * (far + along * (end_far - end - far)) == pytest.approx(point, abs=0.05)
+
+
+def test_lost_shares():
+    times_s = np.arange(100) * 0.05
+    assert conditions.lost_shares(times_s, 0.01, 0.3) == pytest.approx((0, 0), abs=1e-9)
+    assert conditions.lost_shares(np.delete(times_s, range(40, 60)), 0.01, 0.3) == pytest.approx(
+        (1 / 4.95, 0.7 / 4.95)
+    )
+    assert conditions.lost_shares(np.delete(times_s, range(5, 95, 10)), 0.01, 0.3) == pytest.approx(
+        (0.45 / 4.95, 0)
+    )
+
+
+def test_the_measures_of_each_band():
+    random = np.random.default_rng(0)
+    level, standard = random.normal(0, 1.5, (2, 32, 256)).astype(np.float32)
+    saliency, sigmas = random.uniform(1, 20, (16, 128)).astype(np.float32), np.full((4, 32), 0.2, np.float32)
+    remembered = np.full(64, np.nan, np.float32)
+    swath = (0.12, 4.0, 4.0, 30.0, 0.01, 0.4)
+    out = conditions.measure_bands(
+        level, standard, saliency, sigmas, np.ones(32, bool), remembered, (8, 24), swath, 0.0
+    )
+    patches = level.reshape(8, 4, 64, 4).mean(axis=(1, 3))[2:6]
+    for band in (3, 10, 18):
+        ground_m, (left, right) = (
+            1.5 * band + 0.75,
+            (int(math.hypot(1.5 * edge, 4) / 0.48) for edge in (band, band + 1)),
+        )
+        own, peaks = patches[:, left : right + 1], saliency[4:12:2, 2 * left : 2 * right + 2 : 2]
+        cells = standard[9:24:4, 4 * left : 4 * right + 4]
+        expected = {
+            "slope": math.log(ground_m / 4),
+            "shadow": math.log(min(0.4 * math.hypot(ground_m, 4) / 3.6, 30 - ground_m)),
+            "room": min(30 - ground_m, 4),
+            "stretch": -math.log(1 - 0.01 * ground_m),
+            "roughness": math.log(0.2),
+            "grain": np.abs(cells[:, 1::4] - cells[:, 2::4]).sum() / np.abs(cells[:, 1::4]).sum(),
+            "level": own.mean() - patches[:, 9:].mean(),
+            "signal": own.mean() - patches[:, 3:7].mean(),
+            **{
+                name: np.mean(own.mean(axis=0) - own > by)
+                for name, by in (("dim", 0.5), ("dark", 1), ("black", 1.6))
+            },
+            "blank": 0,
+            "clutter": np.log(peaks).mean(),
+            "salient": np.mean(peaks > 12),
+        }
+        assert dict(zip(BAND_FEATURES, out[band].tolist(), strict=False)) == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_sweep_gains_what_the_map_would():
+    random, profile = np.random.default_rng(0), np.array([0.2, 0.9, 0.7])
+    best, bearings_rad, ranges_m = random.uniform(0, [[[0.95]], [[3]], [[9]]], (3, 8, 5))
+    cells = np.dstack((1 - best, best, bearings_rad, ranges_m, np.full((8, 5), 0.9)))
+    expected = 1 - best
+    for row, column in np.ndindex(5, 3):
+        at, chance = (row + 2, column + 1), 0.9 * profile[abs(row - 2)]
+        worth = novelty(abs(math.pi * (row < 2) - bearings_rad[at]), 2.0 * abs(row - 2), ranges_m[at])
+        expected[at] = (1 - max(chance, best[at])) * (1 - worth * min(chance, best[at]))
+    gains = sweeping.sweep(cells, profile, 2.0, (4, 1, 4), True)
+    assert cells[..., sweeping.MISSED] == pytest.approx(expected)
+    assert gains == pytest.approx((1 - best - expected).sum(axis=0))
+
+
+@pytest.mark.parametrize("wanted", [3.0, 99.0])
+def test_the_best_span(wanted):
+    gains = np.random.default_rng(0).exponential(1, 30) ** 2 / 2
+    spans = [(start, stop) for start in range(30) for stop in range(start + 4, 31)]
+    best = max(min(gains[start:stop].sum(), wanted) / (stop - start + 5) for start, stop in spans)
+    assert sweeping.best_span(gains, 5.0, wanted)[0] == pytest.approx(best)
+
+
+def test_ground_range():
+    pixels = np.random.default_rng(0).integers(10, 255, (3, 60), np.uint8)
+    slants = np.maximum(np.hypot(np.arange(60) + 0.5, 12), 14)
+    expected = [np.interp(slants - 0.5, range(60), row) for row in pixels]
+    assert mosaic.in_ground_range(pixels, np.full(3, 12.0)) == pytest.approx(np.array(expected), abs=1.1)
+
+
+def test_in_a_mosaic_the_better_look_wins():
+    greys, merits = np.zeros((10, 70), np.uint8), np.zeros((10, 70), np.float32)
+    for grey, track in ((50, 0), (200, 20)):
+        corners, facts = track + np.array([[0, 40, 10j, 40 + 10j]]), np.array([[0, 10, 6, 6, 40, 40]], float)
+        mosaic.lay(greys, merits, np.full((10, 40), grey, np.uint8), corners, facts)
+    ranges = np.arange(70) + 0.5 - np.array([[0], [20]])
+    first, second = (
+        np.minimum((ranges + 1) / 10, 1) * (1 - (ranges / 40) ** 2 / 2) * ((ranges > 0) & (ranges < 40))
+    )
+    assert (greys == np.where(second > first, 200, 50) * (np.arange(70) < 60)).all()
