@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.inputs import endless_line, joined_frames
-from benchmarks.tiles import tile_times_s
+from benchmarks.tiles import timed_tiles
 from benchmarks.timing import memory_mb, show
 from onboard import Coverage
 from onboard.core.budget import Governor
@@ -113,18 +113,23 @@ def throttled(folder):
 
 
 def ladder(_):
-    """The real governor, on a clock that advances by each tile's measured cost at the level it chose."""
-    records = [record for sweep in joined_frames(40) for record in (sweep.pose, *sweep.pings)]
-    costs_s = np.min([[tile_times_s(records, level) for level in LEVELS] for _ in range(5)], axis=0)
+    """The real governor, on a clock that advances by the measured cost at the level that it chose."""
+    records = [record for sweep in joined_frames(80) for record in (sweep.pose, *sweep.pings)]
+    runs = [timed_tiles(records, level) for level in LEVELS]
+    # The lowest level's tiles are longer, so costs are taken for each second of pings, at the same place.
+    places_s = runs[FULL_EFFORT].durations_s.cumsum()
+    loads = np.array(
+        [np.interp(places_s, one.durations_s.cumsum(), one.costs_s / one.durations_s) for one in runs]
+    )
     tile, rows = Coverage(state="searched", source="", side="port", time=None, duration_s=1.0, effort=0), []
     for percent in (95, 90, 80):
         ticks_s = []
-        governor = Governor(np.percentile(costs_s[FULL_EFFORT], percent), ticks_s.pop)
-        for tile_s in costs_s.T:
+        governor = Governor(np.percentile(loads[FULL_EFFORT], percent), ticks_s.pop)
+        for tile_s in loads.T:
             ticks_s += [tile_s[governor.level], 0.0]
             governor.timed(list, [tile])
         rows.append([percent, f"{100 - 100 * governor.late_tiles / governor.tiles:.1f}"])
-    show(f"% of {costs_s.shape[1]} tiles inside their budget", ["at full effort", "with the ladder"], rows)
+    show(f"% of {loads.shape[1]} tiles inside their budget", ["at full effort", "with the ladder"], rows)
 
 
 def faults(folder):

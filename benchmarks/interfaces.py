@@ -1,23 +1,24 @@
 """Every other way in and out, small and large, beside the detection that it serves."""
 
+import time
 from collections import deque
-from contextlib import closing
-from itertools import islice
+from itertools import count, islice
 
-import zmq
-from msgspec import msgpack
+import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.inputs import endless_line
+from benchmarks.navigation import elsewhere, survey_of
 from benchmarks.timing import run_here, show, side_by_side
 from drivers.reading import Notes, ReadOptions
-from onboard import Detector
-from onboard.bus.publisher import Publisher
+from drivers.simulator.box import search_box
+from onboard import Detector, Subscriber
+from onboard.core.detector import Watchers
 from onboard.desk import exports
+from onboard.desk.rehearsal import SimulatedVehicle
 from onboard.desk.tracks import Log, records_of
-from onboard.schema.config import PublishConfig
+from onboard.schema.requests import PAGE_STRETCHES
 from tests.formats import writers
-from tests.support import free_endpoint
 
 PINGS = (1000, 10_000)
 CONTACTS = (100, 10_000)
@@ -52,26 +53,46 @@ def detected(sweeps):
     return detector.contacts()
 
 
-def snapshot_s(contacts):
-    """Both ends, over loopback."""
-    with (
-        closing(Publisher(PublishConfig(endpoint=free_endpoint(), requests=free_endpoint()))) as publisher,
-        zmq.Context.instance().socket(zmq.REQ) as socket,
-    ):
-        socket.connect(publisher.requests)
-
-        def fetch():
-            socket.send(msgpack.encode({"request": "snapshot"}))
-            publisher.serve(10, {"snapshot": lambda: publisher.snapshot(contacts)})
-            assert len(msgpack.decode(socket.recv())["contacts"]) == len(contacts)
-
-        return side_by_side(fetch, rounds=3)[0]
+def requests(_):
+    """Both ends, over loopback, to a real service that holds a long mission."""
+    box, filings = search_box(0), []
+    detector = Detector(watchers=Watchers(on_filing=filings.append))
+    for record in survey_of(3).records():
+        detector.feed(record)
+    with SimulatedVehicle(box) as vehicle, Subscriber(vehicle.endpoint) as subscriber:
+        subscriber.wait_for_status(10)
+        book, copies = vehicle._service._mission.book, count()
+        while len(book.active()) < max(CONTACTS):
+            copy = next(copies)
+            for filing in filings:
+                book.file(elsewhere(filing, copy))
+        asked = {
+            "snapshot": {},
+            "coverage": {"count": 0},
+            "coverage, a page of stretches": {"grid": False, "count": PAGE_STRETCHES},
+            "configure": {"min_score": 0.5},
+            "area": {"polygon": box.corners},
+            "gaps": {},
+            "legs": {},
+            "legs, for a contact": {"id": 1},
+            "verdict": {"id": 1, "verdict": "accepted"},
+        }
+        rows = []
+        for name, keys in asked.items():
+            times_s = []
+            for _ in range(7):
+                started_s = time.perf_counter()
+                assert "error" not in subscriber.request(name.partition(",")[0], **keys)
+                times_s.append(time.perf_counter() - started_s)
+            rows.append([name, f"{1000 * np.median(times_s):.1f}"])
+        title = f"Milliseconds to answer, at {len(book.active())} contacts and {len(book.coverage)} stretches"
+    show(title, ["", "ms"], rows)
 
 
 def outputs(folder):
     contact = detected(islice(endless_line(600), 1000))[0]
-    lists = [[replace(contact, id=number) for number in range(count)] for count in CONTACTS]
-    rows = [["snapshot", *(f"{1000 * snapshot_s(contacts):.1f}" for contacts in lists)]]
+    lists = [[replace(contact, id=number) for number in range(size)] for size in CONTACTS]
+    rows = []
     for write in (exports.write_csv, exports.write_geojson, exports.write_kml, exports.write_gpx):
         works = (
             lambda write=write, contacts=contacts: write(folder / "export", contacts) for contacts in lists

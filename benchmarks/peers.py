@@ -2,8 +2,10 @@
 
 import os
 from collections import deque
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -18,7 +20,7 @@ from skimage.filters import threshold_multiotsu
 from sklearn.kernel_approximation import Nystroem
 
 from benchmarks.inputs import endless_line, joined_frames, real_data, real_frames, write_xtf
-from benchmarks.timing import run_here, show, side_by_side
+from benchmarks.timing import in_turns, run_here, show
 from drivers.device import SonarSetup
 from drivers.links import Address
 from drivers.navigation.mavlink import MavlinkReceiver
@@ -29,14 +31,21 @@ from drivers.simulator.encoders import nmea_sentences, omniscan_profile
 from drivers.sonar.omniscan import Omniscan
 from onboard import methods, read_log
 from onboard.compiled.scalars import random_state
+from onboard.core import spotter
 from onboard.desk.learning.frames import pixels_of
 from onboard.detect.background import EIGENVECTOR_ITERATIONS
 from onboard.detect.diffusion import COORDINATES, diffusion_map, extend, patch_features
+from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.nonlocal_means import PATCH_RADIUS, SEARCH_RADIUS
 from onboard.detect.segmentation import segment_chip
 
 FEW_FRAMES, MANY_FRAMES = 4, 64
 LANDMARKS = 64
+
+
+def paired(*works, rounds=7):
+    """Each one's times, round by round."""
+    return in_turns(*works, rounds=rounds).T
 
 
 def frame_and_chip():
@@ -57,13 +66,18 @@ def replay_and_yolo(folder):
     few, many = (write_xtf(folder / f"{n}.xtf", joined_frames(n)) for n in (FEW_FRAMES, MANY_FRAMES))
     # The peer runs for as long at a time as the replay does, so that both meet as much disturbance.
     runs = 6
-    few_s, many_s, peer_s = side_by_side(
-        lambda: run_here("replay", few),
-        lambda: run_here("replay", many),
-        lambda: [session.run(None, feed) for _ in range(runs)],
-    )
-    ours_s = (many_s - few_s) / (MANY_FRAMES - FEW_FRAMES)
-    yield "replay, each further 1024 pings", ours_s, "YOLOv8n, ONNX Runtime", peer_s / runs, 10
+
+    def replay(path, effort):
+        with mock.patch.object(spotter._Lane, "next_effort", lambda _: LADDER[effort]):
+            run_here("replay", path)
+
+    efforts = {"replay, each further 1024 pings": FULL_EFFORT, "the same at the lowest effort": 0}
+    works = [partial(replay, path, effort) for effort in efforts.values() for path in (few, many)]
+    times_s = in_turns(*works, lambda: [session.run(None, feed) for _ in range(runs)], rounds=9)
+    peer_s = times_s[:, -1] / runs
+    for number, work in enumerate(efforts):
+        ours_s = (times_s[:, 2 * number + 1] - times_s[:, 2 * number]) / (MANY_FRAMES - FEW_FRAMES)
+        yield work, ours_s, "YOLOv8n, ONNX Runtime", peer_s
 
 
 def nystrom(_):
@@ -85,33 +99,33 @@ def nystrom(_):
         model = DiffusionMap.from_sklearn(n_evecs=COORDINATES, k=LANDMARKS - 1, epsilon=width / 4)
         return model.fit(landmarks).transform(points)
 
-    ours_s, first_s, second_s = side_by_side(ours, scikit_learn, pydiffmap)
+    ours_s, first_s, second_s = paired(ours, scikit_learn, pydiffmap)
     work = f"Nystrom, {len(points)} patches on {LANDMARKS} landmarks"
-    yield work, ours_s, "scikit-learn Nystroem", first_s, 5
-    yield work, ours_s, "pydiffmap", second_s, 30
+    yield work, ours_s, "scikit-learn Nystroem", first_s
+    yield work, ours_s, "pydiffmap", second_s
 
 
 def on_a_chip(_):
     cv2.setNumThreads(1)
     chip = frame_and_chip()[1]
     smooth, sizes = methods.denoise(chip), (2 * PATCH_RADIUS + 1, 2 * SEARCH_RADIUS + 1)
-    denoising_s, opencv_s, frogs_s, otsu_s = side_by_side(
+    denoising_s, opencv_s, frogs_s, otsu_s = paired(
         lambda: methods.denoise(chip),
         lambda: cv2.fastNlMeansDenoising(chip, None, 20, *sizes),
         lambda: segment_chip(smooth, random_state(0)),
         lambda: np.digitize(smooth, threshold_multiotsu(smooth, 3)),
         rounds=200,
     )
-    yield "non-local denoising, 96 x 128", denoising_s, "OpenCV", opencv_s, 2
-    yield "QSFLA-NSM, 96 x 128", frogs_s, "scikit-image three-class Otsu", otsu_s, 5
+    yield "non-local denoising, 96 x 128", denoising_s, "OpenCV", opencv_s
+    yield "QSFLA-NSM, 96 x 128", frogs_s, "scikit-image three-class Otsu", otsu_s
 
 
 def xtf_reading(folder):
     for path in (real_data() / "logs" / "Demowreck.xtf", write_xtf(folder / "16.xtf", joined_frames(16))):
-        ours_s, peer_s = side_by_side(
+        ours_s, peer_s = paired(
             lambda path=path: deque(read_log(path), 0), lambda path=path: pyxtf.xtf_read(str(path))
         )
-        yield f"XTF reading, {path.stat().st_size / 1e6:.0f} MB", ours_s, "pyxtf", peer_s, 4
+        yield f"XTF reading, {path.stat().st_size / 1e6:.0f} MB", ours_s, "pyxtf", peer_s
 
 
 def omniscan_parsing(_):
@@ -128,19 +142,19 @@ def omniscan_parsing(_):
         states = [parser.parse_byte(byte) for frame in frames for byte in frame]
         assert states.count(PingParser.NEW_MESSAGE) == len(frames)
 
-    ours_s, peer_s = side_by_side(ours, vendor)
-    yield f"Omniscan parsing, {len(frames)} pings singly", ours_s, "bluerobotics-ping", peer_s, 40
+    ours_s, peer_s = paired(ours, vendor)
+    yield f"Omniscan parsing, {len(frames)} pings singly", ours_s, "bluerobotics-ping", peer_s
 
 
 def navigation_parsing(_):
     pose = Pose(1.7e9, 48.5, -68.25, heading_deg=10, speed_m_s=1.5, altitude_m=4)
     sentences, nowhere = 10 * nmea_sentences(pose), Address("tcp", "127.0.0.1", 9)
     nmea = NmeaReceiver(nowhere, Notes())
-    ours_s, peer_s = side_by_side(
+    ours_s, peer_s = paired(
         lambda: [nmea.receive(line, 0.0) for line in sentences],
         lambda: [NMEAReader.parse(line) for line in sentences],
     )
-    yield f"NMEA, {len(sentences)} sentences", ours_s, "pynmeagps", peer_s, "-"
+    yield f"NMEA, {len(sentences)} sentences", ours_s, "pynmeagps", peer_s
 
     log = mavutil.mavlink_connection(str(real_data() / "navigation" / "ardusub-2023-04-18.tlog"))
     messages = list(iter(log.recv_msg, None))
@@ -148,17 +162,23 @@ def navigation_parsing(_):
     length_s = messages[-1]._timestamp - messages[0]._timestamp
     mavlink, parser = MavlinkReceiver(nowhere, Notes()), ardupilotmega.MAVLink(None)
     parser.robust_parsing = True
-    ours_s, peer_s = side_by_side(
+    ours_s, peer_s = paired(
         lambda: [mavlink.receive(frame, 0.0) for frame in frames],
         lambda: [len(parser.parse_buffer(frame) or ()) for frame in frames],
         rounds=3,
     )
-    yield "MAVLink, a second of a real ArduSub link", ours_s / length_s, "pymavlink", peer_s / length_s, "-"
+    yield "MAVLink, a second of a real ArduSub link", ours_s / length_s, "pymavlink", peer_s / length_s
 
 
 def peers(folder):
     rows = [
-        [work, f"{1000 * ours_s:.3g}", peer, f"{1000 * peer_s:.4g}", f"{peer_s / ours_s:.1f}", goal]
+        [
+            work,
+            f"{1000 * np.median(ours_s):.3g}",
+            peer,
+            f"{1000 * np.median(peer_s):.4g}",
+            "{:.1f} ({:.1f}-{:.1f})".format(*np.percentile(peer_s / ours_s, (50, 25, 75))),
+        ]
         for measure in (
             replay_and_yolo,
             nystrom,
@@ -167,6 +187,6 @@ def peers(folder):
             omniscan_parsing,
             navigation_parsing,
         )
-        for work, ours_s, peer, peer_s, goal in measure(folder)
+        for work, ours_s, peer, peer_s in measure(folder)
     ]
-    show("Beside the peers", ["work", "ms", "peer", "peer ms", "ratio", "goal"], rows)
+    show("Beside the peers", ["work", "ms", "peer", "peer ms", "median ratio (quartiles)"], rows)

@@ -2,6 +2,7 @@
 
 import shutil
 from itertools import islice
+from statistics import median
 
 from benchmarks.inputs import endless_line, write_xtf
 from benchmarks.timing import run_apart, run_here, show, side_by_side
@@ -14,14 +15,14 @@ def lengths(folder):
     for size_mb in (100, 1000):
         pings = size_mb * 1_000_000 // PACKET_BYTES
         path = write_xtf(folder / "long.xtf", islice(endless_line(), pings))
-        plain, reported = run_apart("replay", path), run_apart("replay", path, "--out", folder / "out")
-        rows.append(
-            [size_mb, pings, f"{pings / 20 / 3600:.1f}"]
-            + [cell for usage in (plain, reported) for cell in (f"{usage.cpu_s:.1f}", f"{usage.peak_mb:.0f}")]
-        )
-        shutil.rmtree(folder / "out")
+        row = [size_mb, f"{pings / 20 / 3600:.1f}"]
+        for options in ((), ("--out", folder / "out"), ("--out", folder / "out", "--mosaic")):
+            usage = run_apart("replay", path, *options)
+            row += [f"{usage.wall_s:.1f}", f"{usage.peak_mb:.0f}"]
+            shutil.rmtree(folder / "out", ignore_errors=True)
+        rows.append(row)
         path.unlink()
-    heading = ["MB", "pings", "hours", "CPU s", "peak MB", "with --out: CPU s", "peak MB"]
+    heading = ["MB", "hours", "s", "peak MB", "with --out: s", "peak MB", "and --mosaic: s", "peak MB"]
     show("Simulated logs of 2 x 1200 samples, start-up included", heading, rows)
 
 
@@ -40,8 +41,8 @@ def start_up(folder):
     path = write_xtf(folder / "short.xtf", islice(endless_line(600, 1, length_m=30), 400))
     cold = run_apart("replay", path, SIDEWATCH_CACHE=str(folder / "empty-cache"))
     rows = [
-        ["--help", f"{min(run_apart('--help').wall_s for _ in range(5)):.2f}"],
-        ["replay of a 30 m log, warm", f"{min(run_apart('replay', path).wall_s for _ in range(5)):.2f}"],
+        ["--help", f"{median(run_apart('--help').wall_s for _ in range(5)):.2f}"],
+        ["replay of a 30 m log, warm", f"{median(run_apart('replay', path).wall_s for _ in range(5)):.2f}"],
         ["the same with an empty cache", f"{cold.wall_s:.0f}"],
     ]
     show("Start-up", ["", "s"], rows)

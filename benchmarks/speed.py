@@ -15,8 +15,16 @@ def main():
     from benchmarks import assembly, interfaces, live, peers, scaling, tiles
     from onboard.core.warm_up import warm_up
 
-    parts = (peers.peers, tiles.stages, tiles.tiles, live.live, scaling.start_up, scaling.samples)
-    parts += (scaling.lengths, interfaces.readers, interfaces.outputs, assembly.assembly)
+    parts = (
+        peers.peers,
+        tiles.stages,
+        tiles.tiles,
+        tiles.crowded,
+        live.live,
+        scaling.start_up,
+        scaling.samples,
+    )
+    parts += (scaling.lengths, interfaces.readers, interfaces.outputs, interfaces.requests, assembly.assembly)
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=by_name, default=by_name)

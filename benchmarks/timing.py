@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from onboard.cli import main
 from onboard.desk.text import table
 
@@ -32,11 +34,14 @@ def cpu_s(work):
     return time.process_time() - started_s
 
 
+def in_turns(*works, rounds=7):
+    """The CPU time of each, in each round. They take turns, so that a busy spell hits all alike."""
+    return np.array([[cpu_s(work) for work in works] for _ in range(rounds)])
+
+
 def side_by_side(*works, rounds=7):
-    """The least CPU time of each. They take turns, so that a busy spell hits all alike."""
-    return [
-        min(times) for times in zip(*([cpu_s(work) for work in works] for _ in range(rounds)), strict=True)
-    ]
+    """The median CPU time of each."""
+    return np.median(in_turns(*works, rounds=rounds), axis=0).tolist()
 
 
 def run_here(*arguments):

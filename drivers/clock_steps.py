@@ -105,15 +105,15 @@ def without_clock_steps(records: Iterable[Record], notes: Notes) -> Iterator[Rec
     poses: deque[Record] = deque(maxlen=_CONTEXT_ROWS // 3)
     blocks: deque[Record] = deque(maxlen=2)
     for record in records:
-        if isinstance(record, Ping | Pose):
+        if isinstance(record, (Ping, Pose)):
             stream: object = record.side if isinstance(record, Ping) else None
             last_s, rows = record.time_s, 1
             is_jump = _is_jump(last_s - clock.latest_s.get(stream, last_s))
         else:
             stream, times_s = _stream_and_times(record)
             last_s, rows = float(times_s[-1]), len(times_s)
-            is_jump = _is_jump(np.diff(times_s, prepend=clock.latest_s.get(stream, times_s[0])))
-        if held or np.any(is_jump):
+            is_jump = bool(np.any(_is_jump(np.diff(times_s, prepend=clock.latest_s.get(stream, times_s[0])))))
+        if held or is_jump:
             held.append(record)
             held_rows += rows
             if held_rows >= _CONTEXT_ROWS and len(held) >= _CONTEXT_RECORDS:
@@ -125,7 +125,7 @@ def without_clock_steps(records: Iterable[Record], notes: Notes) -> Iterator[Rec
                 held, held_rows = [], 0
             continue
         clock.latest_s[stream] = last_s
-        if isinstance(record, Pose | PoseBlock):
+        if isinstance(record, (Pose, PoseBlock)):
             (poses if isinstance(record, Pose) else blocks).append(record)
         offset_s = clock.offsets_s.get(stream)
         yield _with_times(record, _stream_and_times(record)[1] + offset_s) if offset_s else record

@@ -55,7 +55,7 @@ def read_log(
     options, has_pings = options or ReadOptions(), False
     try:
         for record in without_clock_steps(FORMATS[name].read(path, options, notes), notes):
-            if isinstance(record, Ping | PingBlock):
+            if isinstance(record, (Ping, PingBlock)):
                 ping, count = (record, 1) if isinstance(record, Ping) else (record.first, len(record))
                 if fault := ping.fault():
                     notes.damage[f"pings skipped because {fault}"] += count

@@ -30,10 +30,8 @@ def recognises(head: bytes) -> bool:
 
 
 def _abeam(angle_deg: float, tolerance_deg: float) -> Side | None:
-    return next(
-        (side for abeam_deg, side in _ABEAM_DEG.items() if abs(angle_deg % 360 - abeam_deg) <= tolerance_deg),
-        None,
-    )
+    abeam_deg = 90 if angle_deg % 360 < 180 else 270
+    return _ABEAM_DEG[abeam_deg] if abs(angle_deg % 360 - abeam_deg) <= tolerance_deg else None
 
 
 class _Log:

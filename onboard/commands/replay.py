@@ -1,3 +1,4 @@
+import gc
 import sys
 from argparse import Namespace
 from contextlib import ExitStack, closing, suppress
@@ -120,6 +121,9 @@ def main(arguments: Namespace) -> int:
             if broadcast and arguments.wait:
                 tell(f"waiting for a subscriber on {publisher.endpoint}")
                 publisher.wait_for_subscriber(broadcast.handlers)
+        # The libraries' many objects last as long as the process, and need not be searched for garbage.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
         with progress(
             sum(log.path.stat().st_size for log in logs if log.path.is_file()), "replay", unit="B"
         ) as bar:

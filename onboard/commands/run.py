@@ -1,3 +1,4 @@
+import gc
 import logging
 import signal
 from argparse import Namespace
@@ -31,5 +32,6 @@ def main(arguments: Namespace) -> int:
     service = Service(config)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: service.stop())
+    gc.freeze()  # or each full collection would hold up a tile while it searched the libraries' objects
     service.run()
     return 0

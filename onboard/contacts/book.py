@@ -202,6 +202,8 @@ class ContactBook:
     def _settle(self, left_open: int) -> None:
         while len(self._open) > left_open:
             patch = self._open.popleft()
+            if len(self._keys) == (patch.line in self._keys):
+                continue  # no other line has a contact
             for number in self._grid.near(patch.centre, patch.is_geographic, patch.reach_m):
                 entry = self.entries[number]
                 if entry.place and all(look.line != patch.line for look in entry.looks.values()):

@@ -61,7 +61,7 @@ def place_of(shape: Shape, fix: Fix, mount: Mount, side: Side, altitude_m: float
     across_m = _RANGE_ERROR_M + _RANGE_ERROR_SHARE * shape.slant_m
     uncertainty_m = math.hypot(fix.uncertainty_m, max(along_m, across_m))
     return Place(
-        abeam(fix, mount, side, shape.ground_m, altitude_m),
+        abeam(fix, mount, side, altitude_m, shape.ground_m)[0],
         (fix.x, fix.y),
         fix.is_geographic,
         uncertainty_m,

@@ -123,7 +123,7 @@ class Spotter:
             )
             events = self._notice_reset(kind, record.time_s, record.time_s)
             self.navigator.add(record)
-            if any(lane.is_silent for lane in self._lanes.values()):
+            if self._lanes["port"].is_silent or self._lanes["starboard"].is_silent:
                 events += self._silences(record.time_s - _SILENCE_S, HOLE_PIECE_S)
         elif isinstance(record, PoseBlock):
             times_s = record.columns["time_s"]
@@ -212,26 +212,26 @@ class Spotter:
                     ends = map(lane.stream.trail.origin_of, (tile.pings[0], tile.pings[-1]))
                     (coverage.source, coverage.first_ping), (last_source, last_ping) = ends
                     coverage.last_ping = last_ping if last_source == coverage.source else None
-                yield from (Stretch.of(coverage), coverage)
+                yield from (Stretch(coverage), coverage)
 
     def _search_tile(self, lane: _Lane, tile: Tile) -> Iterator[Event]:
         effort, passage, geometry = lane.next_effort(), tile.passage, geometry_of(tile, lane.side)
         findings, searched = lane.pipeline.findings(tile, effort)
         conditions = lane.gauge.conditions(tile, searched, effort, geometry)
         chances = self._chances.chances(conditions.features, logit_of(lane.pipeline.min_score))
-        coverage, lane.swath = tile_coverage(
+        coverage, percents, lane.swath = tile_coverage(
             tile, lane.side, searched, geometry, conditions, chances, lane.swath, self._unix_offset_s
         )
         coverage.effort, lane.searched_to = lane.effort, max(lane.searched_to, coverage.last_ping or 0)
-        start_s = passage.trail.time_at(tile.core_m[0])
+        start_s = geometry.times_s.item(0)
         middle_s = start_s + coverage.duration_s / 2
         self._lines.advance(self.navigator, start_s, passage.now_s)
         if tie := passage.navigator.tie(middle_s, passage.now_s):
             self._first_tie = self._first_tie or tie
             yield tie.aligned(self._first_tie)
         # The map needs a stretch before its looks are matched. A subscriber hears of it after them.
-        yield Stretch.of(coverage, self._lines.at(middle_s), middle_s)
+        yield (stretch := Stretch(coverage, percents, self._lines.at(middle_s), middle_s))
         yield from lane.sighter.sightings(tile, findings, self._lines, self._unix_offset_s)
         if self._on_tile:
             self._on_tile(lane.side, tile)
-        yield coverage
+        yield stretch.message()

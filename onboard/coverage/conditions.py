@@ -36,6 +36,8 @@ class Geometry(NamedTuple):
     drop_m: float  # from the transducer to the seabed; 0 if unknown, or already taken out
     far_m: float  # in ground range
     curvature: float  # of the track, in radians a metre towards this side
+    pings: range  # of its own rows, by the trail's count
+    times_s: np.ndarray
 
 
 class Conditions(NamedTuple):
@@ -173,7 +175,7 @@ class Gauge:
         if tile.number == 0 or len(self._remembered) != max(tile.columns // _PATCH, 1):
             self._remembered = np.full(max(tile.columns // _PATCH, 1), np.nan, float32)
         start_m, stop_m = tile.core_m
-        times_s = tile.passage.trail.times_between(start_m, stop_m)
+        times_s = geometry.times_s
         lost, hidden = lost_shares(
             times_s, layout.range_m / SOUND_SPEED_M_S / 2, reference.size_m / tile.passage.speed_m_s
         )
@@ -212,8 +214,8 @@ class Gauge:
             math.log(reference.size_m),
             math.log(reference.height_m),
         )
-        core = tile.is_valid[tile.core_start : tile.core_stop]
-        valid_share = int(np.count_nonzero(core)) / len(core)
+        core = tile.is_valid[tile.core_start : tile.core_stop].tolist()
+        valid_share = sum(core) / len(core)
         return Conditions(
             features, valid_share * (1 - lost), valid_share * (1 - hidden) * (1 - features[:, _BLACK])
         )

@@ -24,15 +24,9 @@ class Stretch(msgspec.Struct, frozen=True):
     """A `coverage` message as it is stored, with the line that it is part of."""
 
     coverage: Coverage  # without its bands
-    percents: bytes
+    percents: bytes = b""  # of each band
     line: str = ""
     clock_s: float = 0.0
-
-    @classmethod
-    def of(cls, coverage: Coverage, line: str = "", clock_s: float = 0.0) -> "Stretch":
-        """From the message."""
-        percents = bytes([int(100 * band.probability + 0.5) for band in coverage.bands])
-        return cls(replace(coverage, bands=[]), percents, line, clock_s)
 
     def message(self) -> Coverage:
         """As it was published."""

@@ -1,8 +1,8 @@
 """Describes what each tile searched and what each hole missed."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _TURN_LEVER_M = 30.0  # at longer ranges ordinary yaw would count as a turn
 _JUMP_RATIO, _JUMP_SLACK_M = 1.3, 3.0  # a path this much longer than the track holds a jump
 HOLE_PIECE_S = 10.0  # a longer hole is reported in pieces, so that its footprint follows the track
 _MOST_HOLE_PIECES = 200
+_SHARES = [percent / 100 for percent in range(256)]
 
 
 class Swath(NamedTuple):
@@ -64,11 +65,14 @@ def geometry_of(tile: Tile, side: Side) -> Geometry:
     """From its first return or, failing that, from navigation."""
     layout, passage, (start_m, stop_m) = tile.echoes.layout, tile.passage, tile.core_m
     drop_m = 0.0 if layout.is_ground_range else min(_altitude_m(tile) or 0.0, layout.range_m)
-    turned_rad = turn_rad(passage, passage.trail.time_at(start_m), passage.trail.time_at(stop_m))
+    pings, times_s = passage.trail.pings_between(start_m, stop_m)
+    turned_rad = turn_rad(passage, times_s.item(0), times_s.item(-1))
     return Geometry(
         drop_m,
         max(math.sqrt(layout.range_m**2 - drop_m**2), 0.01),
         turned_rad / max(stop_m - start_m, 5.0) * (1 if side == "starboard" else -1),
+        pings,
+        times_s,
     )
 
 
@@ -80,11 +84,15 @@ def _altitude_m(tile: Tile) -> float | None:
     return _tracked_m(tile) or tile.passage.reading_at("altitude_m", tile.core_m[0])
 
 
-def bands_of(far_m: float, percents: Sequence[int]) -> list[Band]:
+@lru_cache(256)
+def _edges_m(far_cm: int, count: int) -> list[float]:
+    return [round(far_cm * band / count) / 100 for band in range(count + 1)]
+
+
+def bands_of(far_m: float, percents: bytes) -> list[Band]:
     """Equal bands, from under the vehicle out to `far_m`."""
-    step_cm = 100 * far_m / max(len(percents), 1)
-    edges_m = [int(band * step_cm + 0.5) / 100 for band in range(len(percents) + 1)]
-    return [Band(*edges, percent / 100) for edges, percent in zip(pairwise(edges_m), percents, strict=True)]
+    edges_m = _edges_m(round(100 * far_m), len(percents) or 1)
+    return list(map(Band, edges_m, edges_m[1:], map(_SHARES.__getitem__, percents)))
 
 
 def _locate(coverage: Coverage, swath: Swath, first: Fix | None, first_drop_m: float) -> float:
@@ -92,11 +100,11 @@ def _locate(coverage: Coverage, swath: Swath, first: Fix | None, first_drop_m: f
     if not (first and (last := swath.fix) and first.is_geographic == last.is_geographic):
         return 0.0
     near_m, far_m = coverage.near_m, coverage.far_m = _NADIR_GAP * swath.drop_m, swath.far_m
-    start, end = (
-        [abeam(fix, swath.mount, swath.side, ground_m, drop_m) for ground_m in (near_m, far_m)]
-        for fix, drop_m in ((first, first_drop_m), (last, swath.drop_m))
-    )
-    coverage.footprint, coverage.path = start + end[::-1], [(first.x, first.y), (last.x, last.y)]
+    coverage.footprint = [
+        *abeam(first, swath.mount, swath.side, first_drop_m, near_m, far_m),
+        *abeam(last, swath.mount, swath.side, swath.drop_m, far_m, near_m),
+    ]
+    coverage.path = [(first.x, first.y), (last.x, last.y)]
     coverage.frame = "wgs84" if first.is_geographic else "local"
     return math.hypot(*offset_m(coverage.path[0], coverage.path[1], first.is_geographic))
 
@@ -110,20 +118,20 @@ def tile_coverage(
     chances: np.ndarray,
     before: Swath | None,
     unix_offset_s: float,
-) -> tuple[Coverage, Swath]:
-    """`chances` are for each band, wherever pings saw it. It begins where the swath `before` ended."""
+) -> tuple[Coverage, bytes, Swath]:
+    """The stretch, which begins where the swath `before` ended; each band's percent; and its own swath."""
     layout, passage, (start_m, stop_m) = tile.echoes.layout, tile.passage, tile.core_m
-    start_s, stop_s = passage.trail.time_at(start_m), passage.trail.time_at(stop_m)
+    start_s, stop_s, tracked_m = geometry.times_s.item(0), geometry.times_s.item(-1), _tracked_m(tile)
     quality, trust = conditions.heard_share, 100.0
     state: CoverageState = "searched" if quality > 0.5 else "gap"
-    if not _tracked_m(tile) and not layout.is_ground_range:
+    if not tracked_m and not layout.is_ground_range:
         # With no altitude either, it may all be open water.
         trust *= 1.0 if 0 < geometry.drop_m < geometry.far_m else _NO_BOTTOM_QUALITY
         state, quality = "no_bottom" if state == "searched" else state, quality * _NO_BOTTOM_QUALITY
     if state != "gap" and abs(geometry.curvature) * min(geometry.far_m, _TURN_LEVER_M) > _TURNING:
         state, quality = "turning", quality * _TURNING_QUALITY
-    source, first_ping = passage.trail.origin_at(start_m)
-    last_source, last_ping = passage.trail.origin_at(stop_m)
+    source, first_ping = passage.trail.origin_of(geometry.pings[0])
+    last_source, last_ping = passage.trail.origin_of(geometry.pings[-1])
     sigmas = searched.maps.sigmas[len(searched.maps.sigmas) // 2].tolist()
     coverage = Coverage(
         state=state,
@@ -136,7 +144,7 @@ def tile_coverage(
         length_m=stop_m - start_m,
         near_m=_NADIR_GAP * geometry.drop_m,
         far_m=geometry.far_m,
-        altitude_m=_altitude_m(tile),
+        altitude_m=tracked_m or _altitude_m(tile),
         clutter=sum(sigmas) / len(sigmas) / tile.curve.exponent,
         quality=quality,
         is_speed_nominal=passage.is_speed_nominal,
@@ -151,10 +159,7 @@ def tile_coverage(
     if path_m > _JUMP_RATIO * coverage.length_m + _JUMP_SLACK_M:
         trust *= coverage.length_m / path_m
     trust *= geometry.drop_m < layout.range_m
-    coverage.bands = bands_of(
-        geometry.far_m, [int(trust * one + 0.5) for one in (chances * conditions.seen_shares).tolist()]
-    )
-    return coverage, swath
+    return coverage, (trust * conditions.seen_shares * chances + 0.5).astype(np.uint8).tobytes(), swath
 
 
 def hole_coverage(

@@ -11,7 +11,7 @@ from drivers.records import SIDES
 from onboard.coverage import overlay
 from onboard.coverage.map import CoverageMap
 from onboard.geo.geodesy import Plane, Point
-from onboard.geo.grid import SQUARE_M
+from onboard.geo.grid import SQUARE_M, size_of
 from onboard.schema.requests import Frame
 
 UNSEEN = 255
@@ -86,10 +86,8 @@ def totals_of(coverage: CoverageMap) -> Totals:
         if side not in lattices:
             steps = np.arange(side**2)
             lattices[side] = (steps + 0.5) / len(steps), (steps * (math.sqrt(5) - 1) / 2) % 1
-        (across, up), (width, height) = lattices[side], square.size
-        chances = coverage.overlay((square.column + across) * width, (square.row + up) * height, numbers)[
-            :, 0
-        ]
+        (across, up), (width, height) = lattices[side], size_of(square)
+        chances = coverage.overlay((square[2] + across) * width, (square[1] + up) * height, numbers)[:, 0]
         chances = chances[chances == chances]
         scales = coverage.rows[0][numbers[0], overlay.X_SCALE : overlay.Y_SCALE + 1]
         point_m2 = width * height * scales[0] * scales[1] / side**2

@@ -3,9 +3,10 @@
 import csv
 import json
 from collections.abc import Iterable
+from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from msgspec.structs import asdict
 from pyproj import CRS
@@ -23,6 +24,7 @@ COLUMNS = (
     *_LATER,
     *_REVIEWED,
 )
+_BLANK: dict[str, Any] = dict.fromkeys(COLUMNS) | _REVIEWED
 _TEXTS = ("source", "object_class", "note")
 _WHOLE, _REAL = ("id", "ping", "looks", "misses"), ("score", "time", "latitude", "longitude")
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -35,18 +37,16 @@ def chip_name(contact_id: int) -> str:
 
 def fields_of(contact: Contact) -> dict[str, Any]:
     """A contact's keys, as the exports give them."""
-    fields = (
-        _REVIEWED
-        | asdict(contact)
-        | {
-            "source": printable(contact.source),
-            "time_utc": iso_time(contact.time),
-            "chip": chip_name(contact.id),
-        }
+    fields = _BLANK | asdict(contact)
+    for name in _LEFT_OUT:
+        del fields[name]
+    fields.update(
+        source=printable(contact.source), time_utc=iso_time(contact.time), chip=chip_name(contact.id)
     )
     for name in ("object_class", "note"):
-        fields[name] = "\n".join(map(printable, str(fields[name]).splitlines()))
-    return {name: fields[name] for name in COLUMNS}
+        if fields[name]:
+            fields[name] = "\n".join(map(printable, fields[name].splitlines()))
+    return fields
 
 
 def write_csv(path: Path, contacts: list[Contact]) -> None:
@@ -143,55 +143,50 @@ def _summary(contact: Contact) -> str:
     )
 
 
-def _element(
-    parent: ElementTree.Element, tag: str, text: object = None, **attributes: str
-) -> ElementTree.Element:
-    element = ElementTree.SubElement(parent, tag, attributes)
-    element.text = None if text is None else str(text)
-    return element
+def _placemark(contact: Contact) -> str:
+    data = "".join(
+        [
+            f'<Data name="{name}"><value>{escape(value) if name in _TEXTS else value}</value></Data>'
+            for name, value in fields_of(contact).items()
+            if value is not None and value != ""
+        ]
+    )
+    return (
+        f"<Placemark><name>C{contact.id}</name><description>{_summary(contact)}</description>"
+        f"<ExtendedData>{data}</ExtendedData>"
+        f"<Point><coordinates>{contact.longitude:.7f},{contact.latitude:.7f}</coordinates></Point></Placemark>\n"
+    )
 
 
-def _write_xml(path: Path, root: ElementTree.Element) -> None:
-    ElementTree.indent(root)
-    ElementTree.ElementTree(root).write(path, "utf-8", xml_declaration=True)
+def _waypoint(contact: Contact) -> str:
+    fields = fields_of(contact)
+    texts = {
+        "time": fields["time_utc"],
+        "name": f"C{contact.id}",
+        "cmt": fields["note"],
+        "desc": _summary(contact),
+        "src": fields["source"],
+        "type": fields["object_class"],
+    }
+    parts = "".join(f"<{tag}>{escape(text)}</{tag}>" for tag, text in texts.items() if text)
+    return f'<wpt lat="{contact.latitude:.7f}" lon="{contact.longitude:.7f}">{parts}</wpt>\n'
+
+
+def _write_xml(path: Path, head: str, items: Iterable[str], tail: str) -> None:
+    """As text, since a tree of elements takes ten times as long."""
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(chain([f'<?xml version="1.0" encoding="utf-8"?>\n{head}\n'], items, [f"{tail}\n"]))
 
 
 def write_kml(path: Path, contacts: list[Contact]) -> None:
     """The contacts that have a latitude."""
-    root = ElementTree.Element("kml", xmlns="http://www.opengis.net/kml/2.2")
-    document = _element(root, "Document")
-    _element(document, "name", "sidewatch contacts")
-    for contact in contacts:
-        if contact.latitude is not None:
-            mark = _element(document, "Placemark")
-            _element(mark, "name", f"C{contact.id}")
-            _element(mark, "description", _summary(contact))
-            data = _element(mark, "ExtendedData")
-            for name, value in fields_of(contact).items():
-                if value is not None:
-                    _element(_element(data, "Data", name=name), "value", value)
-            _element(
-                _element(mark, "Point"), "coordinates", f"{contact.longitude:.7f},{contact.latitude:.7f}"
-            )
-    _write_xml(path, root)
+    head = '<kml xmlns="http://www.opengis.net/kml/2.2"><Document><name>sidewatch contacts</name>'
+    _write_xml(
+        path, head, (_placemark(one) for one in contacts if one.latitude is not None), "</Document></kml>"
+    )
 
 
 def write_gpx(path: Path, contacts: list[Contact]) -> None:
     """The contacts that have a latitude, as waypoints."""
-    root = ElementTree.Element(
-        "gpx", version="1.1", creator="sidewatch", xmlns="http://www.topografix.com/GPX/1/1"
-    )
-    for contact in contacts:
-        if contact.latitude is not None:
-            point = _element(root, "wpt", lat=f"{contact.latitude:.7f}", lon=f"{contact.longitude:.7f}")
-            if contact.time is not None:
-                _element(point, "time", iso_time(contact.time))
-            _element(point, "name", f"C{contact.id}")
-            fields = fields_of(contact)
-            if fields["note"]:
-                _element(point, "cmt", fields["note"])
-            _element(point, "desc", _summary(contact))
-            _element(point, "src", fields["source"])
-            if fields["object_class"]:
-                _element(point, "type", fields["object_class"])
-    _write_xml(path, root)
+    head = '<gpx version="1.1" creator="sidewatch" xmlns="http://www.topografix.com/GPX/1/1">'
+    _write_xml(path, head, (_waypoint(one) for one in contacts if one.latitude is not None), "</gpx>")

@@ -51,7 +51,7 @@ class Trace:
                 self.sources.append(source)
             place: tuple[float, ...] = (NO_FRAME, *[math.nan] * 6)
             if fix := passage.navigator.fix(clock_s, passage.now_s):
-                near, far = (abeam(fix, layout.mount, side, ground_m, drop_m) for ground_m in (0.0, far_m))
+                near, far = abeam(fix, layout.mount, side, drop_m, 0.0, far_m)
                 place = (LOCAL + fix.is_geographic, *near, *far, fix.heading_deg, fix.uncertainty_m)
             self.numbers[side].extend(
                 (along_m, self.sources.index(source), ping, clock_s, step > 0, drop_m, far_m, *place)

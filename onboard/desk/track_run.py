@@ -20,7 +20,7 @@ from onboard.core.detector import Detector, Watchers
 from onboard.core.spotter import method_of
 from onboard.desk.review import key_of
 from onboard.desk.tracks import Log, Track, records_of
-from onboard.schema.controls import Input, NameSource, NoteOrders, SetClock, SetEffort, SetThreshold
+from onboard.schema.controls import Control, Input, NameSource, NoteOrders, SetClock, SetEffort, SetThreshold
 from onboard.schema.messages import Coverage, Message
 from onboard.schema.requests import Area
 from onboard.schema.settings import Settings
@@ -135,6 +135,19 @@ class TrackRun:
                 detector.feed(control)
         return detector
 
+    def _heeds(self, control: Control) -> bool:
+        """Notes what a recorded control says. False if this replay has its own word on that."""
+        match control:
+            case SetEffort(after=after):
+                return not (after or self.governor)  # one that names its place was fed at the start
+            case SetThreshold():
+                return not self._job.is_configured and self._job.min_score is None
+            case NoteOrders(orders):
+                self.area = orders.area
+            case SetClock(unix_offset_s):
+                self.unix_offset_s = unix_offset_s
+        return True
+
     def _noted(self, messages: Iterable[Message], notes: Notes) -> Iterator[Message]:
         for message in messages:
             if isinstance(message, Coverage) and message.is_speed_nominal:
@@ -166,14 +179,8 @@ class TrackRun:
         if job.speed:
             records = _paced(records, job.speed, wait)
         for record in records:
-            if isinstance(record, SetEffort) and (record.after or governor):
-                continue  # it was fed at the start, or this replay has a budget of its own
-            if isinstance(record, SetThreshold) and (job.is_configured or job.min_score is not None):
-                continue  # the threshold that was asked for here wins
-            if isinstance(record, NoteOrders):
-                self.area = record.orders.area
-            elif isinstance(record, SetClock):
-                self.unix_offset_s = record.unix_offset_s
+            if isinstance(record, msgspec.Struct) and not self._heeds(record):
+                continue
             if governor:
                 level = governor.level
                 yield from governor.timed(detector.feed, record, True)

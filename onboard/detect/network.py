@@ -11,6 +11,7 @@ from onboard.compiled.images import copy
 from onboard.compiled.jit import kernel
 from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, multiply_windows
 
+_CELLS_AT_ONCE = 128
 SQUEEZE_SIGMAS = 8.0  # a network sees contrast squeezed into -1 to 1, and this much reaches one half
 
 
@@ -45,26 +46,35 @@ def convolve(
     kernel_rows, kernel_columns, outputs, stride, dilation = layer[0], layer[1], layer[2], layer[3], layer[5]
     rows = (height - (kernel_rows - 1) * dilation - 1) // stride + 1
     columns = (width - (kernel_columns - 1) * dilation - 1) // stride + 1
-    starts = np.zeros(-(-rows * columns // TILE_ROWS) * TILE_ROWS, np.intp)
-    for row in range(rows):
-        for column in range(columns):
-            starts[row * columns + column] = (row * width + column) * stride * channels
     offsets = np.empty(len(weights) - 1, np.intp)
     for down in range(kernel_rows):
         for right in range(kernel_columns):
             first = (down * kernel_columns + right) * channels
             for channel in range(channels):
                 offsets[first + channel] = (down * width + right) * dilation * channels + channel
+    out = np.empty((rows + 2 * border, columns + 2 * border, outputs), float32)
+    targets = out.reshape(rows + 2 * border, -1)
+    targets[:border], targets[border + rows :] = 0, 0
+    # A few rows at a time, so that their sums never leave the cache.
+    batch = min(max(_CELLS_AT_ONCE // columns, 1), rows)
+    starts = np.zeros(-(-batch * columns // TILE_ROWS) * TILE_ROWS, np.intp)
     sums, biases = np.empty((len(starts), outputs), float32), np.empty((columns, outputs), float32)
-    multiply_windows(padded, starts, offsets, weights[:-1], sums)
     for column in range(columns):
         copy(weights[-1], biases[column])
-    out = np.zeros((rows + 2 * border, columns + 2 * border, outputs), float32)
-    sources, targets, bias = sums.reshape(-1), out.reshape(rows + 2 * border, -1), biases.reshape(-1)
-    for row in range(rows):
-        source, target = sources[row * len(bias) :], targets[row + border, border * outputs :]
-        for index in range(len(bias)):
-            target[index] = max(source[index] + bias[index], float32(floor))
+    sources, bias = sums.reshape(-1), biases.reshape(-1)
+    for top in range(0, rows, batch):
+        count = min(batch, rows - top)
+        for row in range(count):
+            for column in range(columns):
+                starts[row * columns + column] = ((top + row) * width + column) * stride * channels
+        cells = -(-count * columns // TILE_ROWS) * TILE_ROWS
+        multiply_windows(padded, starts[:cells], offsets, weights[:-1], sums[:cells])
+        for row in range(count):
+            line = targets[top + row + border]
+            line[: border * outputs], line[(border + columns) * outputs :] = 0, 0
+            source, target = sources[row * len(bias) :], line[border * outputs :]
+            for index in range(len(bias)):
+                target[index] = max(source[index] + bias[index], float32(floor))
     return out
 
 

@@ -2,8 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
 
 from drivers.records import METRES_A_DEGREE
 from onboard.geo.geodesy import Point
@@ -12,33 +11,31 @@ SQUARE_M = 50.0
 _ROW_DEG = SQUARE_M / METRES_A_DEGREE
 
 
+Square = tuple[bool, int, int]  # whether it is geographic, its row and its column; about 50 m on a side
+
+
+@lru_cache(1024)
 def _squares_round_the_earth(row: int) -> int:
     return max(round(360 * math.cos(math.radians((row + 0.5) * _ROW_DEG)) / _ROW_DEG), 1)
 
 
-class Square(NamedTuple):
-    """About 50 m on a side."""
-
-    is_geographic: bool
-    row: int
-    column: int
-
-    @property
-    def size(self) -> Point:
-        """In its frame's units."""
-        return (360 / _squares_round_the_earth(self.row), _ROW_DEG) if self.is_geographic else (SQUARE_M,) * 2
+def size_of(square: Square) -> Point:
+    """In its frame's units."""
+    is_geographic, row, _ = square
+    return (360 / _squares_round_the_earth(row), _ROW_DEG) if is_geographic else (SQUARE_M, SQUARE_M)
 
 
-def squares_near(point: Point, is_geographic: bool, reach_m: float) -> Iterator[Square]:
+def squares_near(point: Point, is_geographic: bool, reach_m: float) -> list[Square]:
     """Every square that holds a place within reach."""
     x, y = point
     scale = METRES_A_DEGREE / SQUARE_M if is_geographic else 1 / SQUARE_M
-    reach = 1.01 * reach_m / SQUARE_M
+    reach, squares = 1.01 * reach_m / SQUARE_M, []
     for row in range(math.floor(y * scale - reach), math.floor(y * scale + reach) + 1):
         count = _squares_round_the_earth(row) if is_geographic else 0
         across = x * count / 360 if count else x * scale
         for column in range(math.floor(across - reach), math.floor(across + reach) + 1):
-            yield Square(is_geographic, row, column % count if count else column)
+            squares.append((is_geographic, row, column % count if count else column))
+    return squares
 
 
 class Grid:
@@ -55,7 +52,7 @@ class Grid:
 
     def remove(self, number: int, point: Point, is_geographic: bool) -> None:
         """One that was added with no reach."""
-        self.squares[next(squares_near(point, is_geographic, 0.0))].remove(number)
+        self.squares[squares_near(point, is_geographic, 0.0)[0]].remove(number)
 
     def near(self, point: Point, is_geographic: bool, reach_m: float) -> list[int]:
         """In order: all within reach, and some beyond."""

@@ -1,7 +1,6 @@
 """Poses in, and the vehicle's position, heading and speed at any ping's time out."""
 
 import math
-from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from onboard.geo.tie import Tie
 from onboard.schema.settings import NavigationSettings
 from onboard.schema.status import NavigationStatus
 from onboard.swath.positions import FASTEST_M_S, SHORTEST_WINDOW_S, Positions, Velocity
-from onboard.swath.series import Series
+from onboard.swath.series import NO_READINGS, Series
 
 STOPPED_M_S = 0.08
 # A logged speed is smoother than one from fixes, so it is used unless the fixes refute it.
@@ -110,8 +109,11 @@ class Navigator:
 
     def between(self, start_s: float, stop_s: float) -> "Navigator":
         """A copy that gives the same answers for those times, and is never added to."""
-        part, start_s = copy(self), start_s - 2 * self._settings.stale_s
-        part._series = {name: series.between(start_s, stop_s) for name, series in self._series.items()}
+        part, start_s = Navigator.__new__(Navigator), start_s - 2 * self._settings.stale_s
+        part._settings, part._series = self._settings, dict.fromkeys(self._series, NO_READINGS)
+        for name, series in self._series.items():
+            if series.times_s:
+                part._series[name] = series.between(start_s, stop_s)
         part._frames = [frame.between(start_s, stop_s) for frame in self._frames]
         return part
 
@@ -164,7 +166,7 @@ class Navigator:
 
     def tie(self, time_s: float, now_s: float) -> Tie | None:
         """The vehicle's place in both frames, if both are known."""
-        if not all(frame.series.times_s for frame in self._frames):
+        if not (self._frames[0].series.times_s and self._frames[1].series.times_s):
             return None
         degrees, metres = (self._fix_from(frame, time_s, now_s) for frame in self._frames)
         return Tie((metres.x, metres.y), (degrees.x, degrees.y)) if degrees and metres else None

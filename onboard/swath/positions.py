@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_right
-from copy import copy
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -90,7 +89,8 @@ class Positions:
         """A copy that answers for those times, and is never added to."""
         if not self.series.times_s:
             return _NONE
-        part, window_s = copy(self), self.window_s(max(self.latest(start_s), 0))
+        part, window_s = Positions.__new__(Positions), self.window_s(max(self.latest(start_s), 0))
+        part.__dict__ = self.__dict__.copy()
         part.series = self.series.between(start_s - window_s, stop_s)
         return part
 

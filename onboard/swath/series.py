@@ -35,10 +35,8 @@ class Series:
 
     def between(self, start_s: float, stop_s: float) -> "Series":
         """A copy of the readings in that time, and of one on either side."""
-        if not self.times_s:
-            return _EMPTY
         part = slice(max(bisect_right(self.times_s, start_s) - 2, 0), bisect_right(self.times_s, stop_s) + 1)
-        copy = Series(0)
+        copy = Series.__new__(Series)
         copy.times_s, copy.columns = self.times_s[part], [column[part] for column in self.columns]
         return copy
 
@@ -57,6 +55,8 @@ class Series:
 
     def value(self, time_s: float, now_s: float, stale_s: float, period: float = 0.0) -> float | None:
         """Interpolate, the short way round if values have a period. None when nothing is fresh."""
+        if not self.times_s:
+            return None
         before, after = self.bracket(time_s, now_s)
         times_s, values = self.times_s, self.columns[0]
         if before >= 0 and after >= 0 and times_s[after] - times_s[before] <= 2 * stale_s:
@@ -70,4 +70,4 @@ class Series:
         return None
 
 
-_EMPTY = Series()
+NO_READINGS = Series()

@@ -7,6 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 _KEPT_PINGS = 40_000
+_FIRST_PING = itemgetter(0)
 
 
 class Trail:
@@ -53,7 +54,7 @@ class Trail:
         copy, first = Trail.__new__(Trail), max(int(self._knot_pings[knot]), self._first_timed)
         copy._knots_m, copy._knot_pings = self._knots_m[knot:], self._knot_pings[knot:]
         copy._times_s, copy._first_timed = self._times_s[first - self._first_timed :], first
-        copy._sources = self._sources[max(bisect_right(self._sources, first, key=itemgetter(0)) - 1, 0) :]
+        copy._sources = self._sources[max(bisect_right(self._sources, first, key=_FIRST_PING) - 1, 0) :]
         return copy
 
     def _ping_at(self, along_m: float) -> int:
@@ -68,10 +69,12 @@ class Trail:
         """When the vehicle was this far along."""
         return self._times_s[self._ping_at(along_m) - self._first_timed]
 
-    def times_between(self, start_m: float, stop_m: float) -> np.ndarray:
-        """Of the pings there."""
-        first, last = (self._ping_at(along_m) - self._first_timed for along_m in (start_m, stop_m))
-        return np.array(self._times_s[first : last + 1])
+    def pings_between(self, start_m: float, stop_m: float) -> tuple[range, np.ndarray]:
+        """Their numbers and their times."""
+        pings = range(self._ping_at(start_m), self._ping_at(stop_m) + 1)
+        return pings, np.frombuffer(
+            self._times_s[pings.start - self._first_timed : pings.stop - self._first_timed]
+        )
 
     def origin_at(self, along_m: float) -> tuple[str, int]:
         """The source, and the ping's index in it."""
@@ -79,7 +82,5 @@ class Trail:
 
     def origin_of(self, ping: int) -> tuple[str, int]:
         """The same, for a ping by this trail's own count."""
-        first_ping, first_index, name = next(
-            source for source in reversed(self._sources) if source[0] <= ping
-        )
+        first_ping, first_index, name = self._sources[bisect_right(self._sources, ping, key=_FIRST_PING) - 1]
         return name, ping - first_ping + first_index

@@ -303,7 +303,7 @@ class Service:
         if self._publisher.is_bound and (
             gaps := self._mission.gaps(self._config.navigation.nominal_speed_m_s)
         ):
-            self._add_stretches([Stretch.of(gap) for gap in gaps])
+            self._add_stretches(list(map(Stretch, gaps)))
             self._mission.forget_gaps()
         navigation = self._detector.navigation_status(time.monotonic())
         status = self._health.status(state, self._mission, self._sources, len(self._unstored), navigation)
