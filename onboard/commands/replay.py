@@ -1,4 +1,3 @@
-import gc
 import sys
 from argparse import Namespace
 from contextlib import ExitStack, closing, suppress
@@ -12,6 +11,7 @@ from drivers.reading import ReadOptions
 from drivers.records import InputError, Mount
 from onboard.bus.publisher import Publisher
 from onboard.commands.console import compile_if_cold, progress, tell
+from onboard.compiled.memory import less_collecting
 from onboard.core.spotter import method_of
 from onboard.core.warm_up import warm_up
 from onboard.coverage.totals import totals_of
@@ -121,9 +121,7 @@ def main(arguments: Namespace) -> int:
             if broadcast and arguments.wait:
                 tell(f"waiting for a subscriber on {publisher.endpoint}")
                 publisher.wait_for_subscriber(broadcast.handlers)
-        # The libraries' many objects last as long as the process, and need not be searched for garbage.
-        gc.freeze()
-        stack.callback(gc.unfreeze)
+        stack.enter_context(less_collecting())
         with progress(
             sum(log.path.stat().st_size for log in logs if log.path.is_file()), "replay", unit="B"
         ) as bar:

@@ -1,4 +1,3 @@
-import gc
 import logging
 import signal
 from argparse import Namespace
@@ -20,6 +19,7 @@ def main(arguments: Namespace) -> int:
     except InputError as error:
         raise InputError(f"{arguments.config}: {error}") from error
 
+    from onboard.compiled.memory import less_collecting
     from onboard.core.warm_up import COLD_NOTICE, is_cold, warm_up
     from onboard.vehicle.service import Service
 
@@ -32,6 +32,6 @@ def main(arguments: Namespace) -> int:
     service = Service(config)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: service.stop())
-    gc.freeze()  # or each full collection would hold up a tile while it searched the libraries' objects
-    service.run()
+    with less_collecting():
+        service.run()
     return 0

@@ -4,15 +4,18 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from drivers.records import CLOCK_RESET_S, SIDES, InputError, Ping, PingBlock, Pose, PoseBlock, Side
 from onboard.compiled.memory import keep_freed_memory
 from onboard.contacts.sighting import Sighter, Sighting
-from onboard.coverage.conditions import Gauge
+from onboard.coverage.conditions import Conditions, Gauge, Geometry
 from onboard.coverage.map import Stretch
 from onboard.coverage.stretches import HOLE_PIECE_S, Swath, geometry_of, hole_coverage, tile_coverage
 from onboard.detect.effort import FULL_EFFORT, LADDER, Effort
+from onboard.detect.finding import Finding
 from onboard.detect.pipeline import Pipeline
 from onboard.detect.scorer import logit_of
 from onboard.detect.search import Method
@@ -36,6 +39,7 @@ from onboard.swath.navigation import STOPPED_M_S, Navigator
 from onboard.swath.stream import Hole, SideStream
 from onboard.swath.tile import Tile
 
+_TILES_AT_ONCE = 8
 _PINGS = (Ping, PingBlock)
 _SILENCE_S = 2.0  # pings may be this late
 Event = Sighting | Coverage | Stretch | Tie | GiveVerdict | Flush
@@ -70,6 +74,13 @@ class _Lane:
         while self.changes and self.changes[0].after.get(self.side, -1) <= self.searched_to:
             self.effort = min(max(self.changes.popleft().level, 0), FULL_EFFORT)
         return LADDER[self.effort]
+
+
+class _Examined(NamedTuple):
+    tile: Tile
+    geometry: Geometry
+    findings: list[Finding]
+    conditions: Conditions
 
 
 class Spotter:
@@ -200,30 +211,36 @@ class Spotter:
         return events
 
     def _search(self, side: Side, stretches: Iterable[Tile | Hole]) -> Iterator[Event]:
-        lane = self._lanes[side]
-        for tile in stretches:
-            if isinstance(tile, Tile):
-                yield from self._search_tile(lane, tile)
-                continue
-            for coverage in hole_coverage(
-                tile, side, lane.source, lane.swath, self.navigator, self._unix_offset_s
-            ):
-                if tile.pings:
-                    ends = map(lane.stream.trail.origin_of, (tile.pings[0], tile.pings[-1]))
-                    (coverage.source, coverage.first_ping), (last_source, last_ping) = ends
-                    coverage.last_ping = last_ping if last_source == coverage.source else None
-                yield from (Stretch(coverage), coverage)
+        """Tiles that come together take each step together, so that its code stays in the cache."""
+        lane, cut = self._lanes[side], iter(stretches)
+        # A change of effort names the tile that it follows, so while one is waiting no tile is cut early.
+        while batch := list(islice(cut, 1 if lane.changes else _TILES_AT_ONCE)):
+            for one in [self._examine(lane, tile) if isinstance(tile, Tile) else tile for tile in batch]:
+                yield from self._report_hole(lane, one) if isinstance(one, Hole) else self._report(lane, one)
 
-    def _search_tile(self, lane: _Lane, tile: Tile) -> Iterator[Event]:
-        effort, passage, geometry = lane.next_effort(), tile.passage, geometry_of(tile, lane.side)
+    def _examine(self, lane: _Lane, tile: Tile) -> _Examined:
+        effort, geometry = lane.next_effort(), geometry_of(tile, lane.side)
         findings, searched = lane.pipeline.findings(tile, effort)
-        conditions = lane.gauge.conditions(tile, searched, effort, geometry)
+        lane.searched_to = max(lane.searched_to, tile.passage.trail.origin_of(geometry.pings[-1])[1])
+        return _Examined(tile, geometry, findings, lane.gauge.conditions(tile, searched, effort, geometry))
+
+    def _report_hole(self, lane: _Lane, hole: Hole) -> Iterator[Event]:
+        for coverage in hole_coverage(
+            hole, lane.side, lane.source, lane.swath, self.navigator, self._unix_offset_s
+        ):
+            if hole.pings:
+                ends = map(lane.stream.trail.origin_of, (hole.pings[0], hole.pings[-1]))
+                (coverage.source, coverage.first_ping), (last_source, last_ping) = ends
+                coverage.last_ping = last_ping if last_source == coverage.source else None
+            yield from (Stretch(coverage), coverage)
+
+    def _report(self, lane: _Lane, examined: _Examined) -> Iterator[Event]:
+        tile, geometry, findings, conditions = examined
         chances = self._chances.chances(conditions.features, logit_of(lane.pipeline.min_score))
         coverage, percents, lane.swath = tile_coverage(
-            tile, lane.side, searched, geometry, conditions, chances, lane.swath, self._unix_offset_s
+            tile, lane.side, geometry, conditions, chances, lane.swath, self._unix_offset_s
         )
-        coverage.effort, lane.searched_to = lane.effort, max(lane.searched_to, coverage.last_ping or 0)
-        start_s = geometry.times_s.item(0)
+        passage, start_s, coverage.effort = tile.passage, geometry.times_s.item(0), lane.effort
         middle_s = start_s + coverage.duration_s / 2
         self._lines.advance(self.navigator, start_s, passage.now_s)
         if tie := passage.navigator.tie(middle_s, passage.now_s):

@@ -46,6 +46,7 @@ class Conditions(NamedTuple):
     features: np.ndarray  # a row for each band
     heard_share: float  # of its pings: those that came, and held seabed
     seen_shares: np.ndarray  # of each band: neither between pings, nor in deep shadow
+    roughness: float  # of its seabed: a standard deviation of log amplitude
 
 
 @helper
@@ -215,7 +216,11 @@ class Gauge:
             math.log(reference.height_m),
         )
         core = tile.is_valid[tile.core_start : tile.core_stop].tolist()
+        sigmas = maps.sigmas[len(maps.sigmas) // 2].tolist()
         valid_share = sum(core) / len(core)
         return Conditions(
-            features, valid_share * (1 - lost), valid_share * (1 - hidden) * (1 - features[:, _BLACK])
+            features,
+            valid_share * (1 - lost),
+            valid_share * (1 - hidden) * (1 - features[:, _BLACK]),
+            sum(sigmas) / len(sigmas) / tile.curve.exponent,
         )

@@ -9,7 +9,6 @@ import numpy as np
 
 from drivers.records import EARLIEST_UNIX_S, Mount, Side
 from onboard.coverage.conditions import Conditions, Geometry
-from onboard.detect.search import Searched
 from onboard.geo.geodesy import offset_m
 from onboard.schema.messages import Band, Coverage, CoverageState
 from onboard.swath.beam import abeam
@@ -112,7 +111,6 @@ def _locate(coverage: Coverage, swath: Swath, first: Fix | None, first_drop_m: f
 def tile_coverage(
     tile: Tile,
     side: Side,
-    searched: Searched,
     geometry: Geometry,
     conditions: Conditions,
     chances: np.ndarray,
@@ -132,7 +130,6 @@ def tile_coverage(
         state, quality = "turning", quality * _TURNING_QUALITY
     source, first_ping = passage.trail.origin_of(geometry.pings[0])
     last_source, last_ping = passage.trail.origin_of(geometry.pings[-1])
-    sigmas = searched.maps.sigmas[len(searched.maps.sigmas) // 2].tolist()
     coverage = Coverage(
         state=state,
         source=source,
@@ -145,7 +142,7 @@ def tile_coverage(
         near_m=_NADIR_GAP * geometry.drop_m,
         far_m=geometry.far_m,
         altitude_m=tracked_m or _altitude_m(tile),
-        clutter=sum(sigmas) / len(sigmas) / tile.curve.exponent,
+        clutter=conditions.roughness,
         quality=quality,
         is_speed_nominal=passage.is_speed_nominal,
         along_m=start_m,

@@ -57,7 +57,7 @@ class ContactChip(Struct, kw_only=True):
     classes: bytes  # one byte a cell: 0 shadow, 1 seabed, 2 highlight
 
 
-class Band(Struct):
+class Band(Struct, gc=False):
     """The chance that the reference object, lying between these ground ranges, was reported."""
 
     near_m: float

@@ -10,6 +10,7 @@ from onboard.compiled.jit import kernel
 from onboard.swath.resample import resample
 
 _SPARE_PINGS = 16
+_ROOMY_SAMPLES = 1 << 19  # narrow pings are given this much room, and so are seldom moved
 _SAMPLES_AT_ONCE = 1 << 18
 _MOST_SAMPLES = 2048  # finer pings are averaged on the way in
 _CLOSEST_PINGS_M = 0.01  # closer pings are thinned, so a crawl cannot fill the memory
@@ -119,7 +120,7 @@ class EchoBuffer:
             self._edges_m[self._first : self._count + 1],
         )
         # Tiles refer to the old arrays, so those are not written over.
-        capacity = 3 * (kept + added) // 2 + _SPARE_PINGS
+        capacity = max(3 * (kept + added) // 2 + _SPARE_PINGS, _ROOMY_SAMPLES // self._samples)
         self._amplitudes, self._edges_m = (
             np.empty((capacity, self._samples), np.float32),
             np.empty(capacity + 1),
