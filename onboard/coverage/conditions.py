@@ -21,6 +21,7 @@ _BAND_COLUMNS, _COLUMNS = len(BAND_FEATURES), len(FEATURES)
 _BLACK = FEATURES.index("black")
 _PATCH = 4  # cells along the edge of a patch that is judged lit or dark
 _DARKER = (0.5, 1.0, 1.6)  # in log amplitude
+_ABOVE_NOISE = 0.3  # a patch that has dimmed to the water's own level holds no echo at all
 # How far the remembered level may move in a tile. It must outlast a hull's shadow.
 _FASTEST_FALL, _FASTEST_RISE = float32(0.06), float32(0.15)
 _CHANGE_A_CLIMB, _HEAVE = 3.0, 0.08  # the beam's pattern moves when the altitude really changes
@@ -81,14 +82,22 @@ def lost_shares(times_s: np.ndarray, shortest_s: float, hiding_s: float) -> tupl
 
 
 @helper
-def _remember(remembered: np.ndarray, seen: np.ndarray, first: int, haste: float32) -> None:
-    """Follow a change of gain over the whole swath at once, and any other change slowly."""
-    shift, count = float32(0), len(seen) - first
+def _usual_change(remembered: np.ndarray, seen: np.ndarray) -> float32:
+    shift = float32(0)
     for _ in range(6):
         pull = float32(0)
-        for column in range(first, len(seen)):
+        for column in range(len(seen)):
             pull += clamp(seen[column] - remembered[column] - shift, -_FASTEST_FALL, _FASTEST_RISE)
-        shift += 2 * pull / count
+        shift += 2 * pull / len(seen)
+    return shift
+
+
+@helper
+def _remember(remembered: np.ndarray, seen: np.ndarray, first: int, haste: float32) -> None:
+    """Follow a change of gain at once, and any other slowly. A shadow spares the nearest seabed."""
+    near = first + (len(seen) - first) // 4 + 1
+    near_shift = _usual_change(remembered[first:near], seen[first:near])
+    shift = max(_usual_change(remembered[first:], seen[first:]), min(near_shift, float32(0)))
     for column in range(len(seen)):
         change = seen[max(column, first)] - remembered[column] - shift
         remembered[column] += shift + clamp(change, -_FASTEST_FALL - haste, _FASTEST_RISE + haste)
@@ -126,6 +135,7 @@ def measure_bands(
         seen[column] /= rows
         seabed += seen[column] / (count - first) * (column >= first)
         water += seen[column] / max(first - 2 - first // 3, 1) * (first // 3 <= column < first - 2)
+    has_water = first - 2 > first // 3
     if math.isnan(remembered[0]):
         for column in range(count):
             remembered[column] = seen[max(column, first)]
@@ -142,8 +152,9 @@ def measure_bands(
             cells, peaks = standard[row * _PATCH + 1], saliency[2 * row]
             for column in range(left, right):
                 darker = remembered[column] - patches[row, column]
+                is_silent = has_water and darker > _DARKER[0] and patches[row, column] < water + _ABOVE_NOISE
                 for margin in range(3):
-                    own[8 + margin] += share * (darker > _DARKER[margin])
+                    own[8 + margin] += share * (darker > _DARKER[margin] or is_silent)
                 cell, peak = cells[column * _PATCH + 1], peaks[2 * column]
                 steps, sizes = steps + abs(cell - cells[column * _PATCH + 2]), sizes + abs(cell)
                 own[6] += share * patches[row, column]
@@ -158,7 +169,7 @@ def measure_bands(
         own[3] = -math.log(max(abs(1 - curvature * ground_m), 0.05))
         own[4] = math.log(sigmas[len(sigmas) // 2, block])
         own[5] = steps / sizes
-        own[7] = min(own[6] - water, _AMPLE_SIGNAL) if first - 2 > first // 3 else _AMPLE_SIGNAL
+        own[7] = min(own[6] - water, _AMPLE_SIGNAL) if has_water else _AMPLE_SIGNAL
         own[6] -= seabed
     return out
 

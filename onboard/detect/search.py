@@ -21,7 +21,7 @@ from onboard.detect.maps import Maps, maps_of
 from onboard.detect.proposals import pick
 from onboard.detect.shadow import SHADOW_BOXES
 from onboard.detect.view import view_of
-from onboard.detect.weights import PROPOSER_STRIDE, Weights
+from onboard.detect.weights import Weights
 from onboard.swath.tile import Tile
 
 _PATCH_LANDMARKS, _FEATURE_LANDMARKS = 32, 48
@@ -29,7 +29,6 @@ _PATCH_LANDMARKS, _FEATURE_LANDMARKS = 32, 48
 _CELLS_A_CANDIDATE = 280
 _STAGE_CANDIDATES = 2  # for each 30 m of range, beside the proposer's: it has not met every kind of object
 _COLUMNS_IN_30_M = 250
-_CONTEXT_ROWS = 8
 _NO_HEAT = np.empty((0, 0), np.float32)
 
 
@@ -72,7 +71,7 @@ class Search:
         packed = math.ceil((tile.core_stop - tile.core_start) * tile.columns / _CELLS_A_CANDIDATE)
         heat, features, most = _NO_HEAT, None, (0, packed)
         if method.has_network and effort.has_proposer:
-            heat, features = self._propose(tile, maps)
+            heat, features = method.weights.proposer.run(maps.standard)
             most = (packed, math.ceil(_STAGE_CANDIDATES * widths))
         rows, floors = (tile.core_start // 2, tile.core_stop // 2), scorer.floors
         places = pick(heat, maps.saliency, maps.smoothed, rows, (floors.proposal, floors.saliency), most)
@@ -96,15 +95,6 @@ class Search:
                 candidates["depth"][index] = VERIFIED
             logits = scorer.logits(candidates)
         return Searched(maps, candidates, logits, heat, sum(most))
-
-    def _propose(self, tile: Tile, maps: Maps) -> tuple[np.ndarray, np.ndarray]:
-        """The proposer is dear, and needs only part of the margins. Its outer rows stand in for the rest."""
-        top = max(tile.core_start - _CONTEXT_ROWS, 0) // PROPOSER_STRIDE
-        heat, features = self._method.weights.proposer.run(
-            maps.standard[top * PROPOSER_STRIDE : tile.core_stop + _CONTEXT_ROWS]
-        )
-        rows = np.arange(-top, len(maps.standard) // PROPOSER_STRIDE - top)
-        return heat.take(rows, 0, mode="clip"), features.take(rows, 0, mode="clip")
 
     def _seabed_cells(self, tile: Tile, maps: Maps, count: int) -> np.ndarray:
         return seabed_cells(maps.pooled, maps.smoothed, count, tile.number, self._method.without != "shadow")

@@ -116,6 +116,8 @@ def test_the_measures_of_each_band():
         )
         own, peaks = patches[:, left : right + 1], saliency[4:12:2, 2 * left : 2 * right + 2 : 2]
         cells = standard[9:24:4, 4 * left : 4 * right + 4]
+        darker = own.mean(axis=0) - own
+        is_silent = (darker > 0.5) & (own < patches[:, 3:7].mean() + 0.3)
         expected = {
             "slope": math.log(ground_m / 4),
             "shadow": math.log(min(0.4 * math.hypot(ground_m, 4) / 3.6, 30 - ground_m)),
@@ -126,7 +128,7 @@ def test_the_measures_of_each_band():
             "level": own.mean() - patches[:, 9:].mean(),
             "signal": own.mean() - patches[:, 3:7].mean(),
             **{
-                name: np.mean(own.mean(axis=0) - own > by)
+                name: np.mean((darker > by) | is_silent)
                 for name, by in (("dim", 0.5), ("dark", 1), ("black", 1.6))
             },
             "blank": 0,
