@@ -33,6 +33,10 @@ endurance: .venv/.benchmarks
 accuracy: .venv/.benchmarks .venv/.train
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.simulated
+	$(BIN)/python -m benchmarks.navigation
+	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.review
 
 papers: .venv/.benchmarks
 	$(BIN)/python -m benchmarks.papers

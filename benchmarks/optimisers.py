@@ -16,6 +16,7 @@ from onboard import methods
 from onboard.desk.learning.evaluation import in_parallel
 
 RUNS, DIMENSIONS, POPULATION = 10, 10, 50
+IRIS_RUNS = 60
 IRIS = load_iris()
 PEERS = {
     "GA": lambda: GA(POPULATION, eliminate_duplicates=False),
@@ -102,3 +103,13 @@ def optimisers():
         for cost, (calls, *results) in zip(TASKS, means, strict=True)
     ]
     show(f"Mean of {RUNS} runs", ["", "evaluations", "QSFLA-NSM", *PEERS], rows)
+    more_irises()
+
+
+def more_irises():
+    """A run that merges two species scores about 55%, so a mean of ten hangs on how many it holds."""
+    items = [(iris, seed) for seed in range(IRIS_RUNS)]
+    percents = np.array(list(in_parallel(one_run, items, os.cpu_count())))[:, 1:]
+    figures = {"mean": percents.mean(0), "median": np.median(percents, 0), "runs under 80": (percents < 80).sum(0)}
+    rows = [[name, *(f"{value:.3g}" for value in values)] for name, values in figures.items()]
+    show(f"Iris, % correct in {IRIS_RUNS} runs", ["", "QSFLA-NSM", *PEERS], rows)
