@@ -110,6 +110,10 @@ def more_irises():
     """A run that merges two species scores about 55%, so a mean of ten hangs on how many it holds."""
     items = [(iris, seed) for seed in range(IRIS_RUNS)]
     percents = np.array(list(in_parallel(one_run, items, os.cpu_count())))[:, 1:]
-    figures = {"mean": percents.mean(0), "median": np.median(percents, 0), "runs under 80": (percents < 80).sum(0)}
+    figures = {
+        "mean": percents.mean(0),
+        "median": np.median(percents, 0),
+        "runs under 80": (percents < 80).sum(0),
+    }
     rows = [[name, *(f"{value:.3g}" for value in values)] for name, values in figures.items()]
     show(f"Iris, % correct in {IRIS_RUNS} runs", ["", "QSFLA-NSM", *PEERS], rows)
