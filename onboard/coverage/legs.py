@@ -23,6 +23,7 @@ _RECENT_STRETCHES = 400
 _UNTRIED, _UNTRIED_BANDS = 0.85, slice(3, -1)  # what is hoped of a sonar that has searched nothing yet
 _ROWS_A_RANGE, _COLUMNS_A_RANGE, _MOST_COLUMNS, _MOST_CELLS = 20, 6, 100, 400_000
 _TURN_RANGES = (1.5, 5.0)  # what getting to a line may cost; a plan is made for each
+_SETTLING_RANGES = 0.5  # what each leg costs beyond the straight way to it, in choosing between plans
 _SPARE = 0.003  # of probability, so that the target is passed and not just neared
 _GOOD_SHARE, _PRIOR_SHARE = 0.3, 0.05  # of the stretches; and of a neighbourhood, in judging its ease
 _RUN_IN_M, _RUN_OUT_M = 25.0, 10.0
@@ -183,7 +184,8 @@ def legs_over(
     for along in (region.length_way, 1j * region.length_way):
         for lines, gain in _plans(region, coverage, profile, along, target + _SPARE - mean):
             route, length_m = in_order(lines, start)
-            plans.append((-min(mean + gain, target - _SPARE), length_m, len(plans), route, along, gain))
+            cost_m = length_m + len(route) * _SETTLING_RANGES * profile.far_m
+            plans.append((-min(mean + gain, target - _SPARE), cost_m, len(plans), route, along, gain))
     *_, route, along, gain = min(plans)
     route = _joined_up(
         route, along, start if start is not None and region.is_near(start, profile.far_m) else None
