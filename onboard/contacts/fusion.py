@@ -12,7 +12,7 @@ from onboard.geo.tie import Tie
 from onboard.schema.messages import Contact
 
 _SHARED_ERROR = 0.5  # the part of its variance that a pass has in common with the others
-_REPEAT_WEIGHT = 0.5
+_REPEAT_WEIGHT = 0.5  # what a further look's score counts for, from 0 to 1: looks are not independent
 _WHOLE_SHARE, _LENGTH_SLACK_M = 0.8, 3.0
 
 

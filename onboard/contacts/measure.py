@@ -13,7 +13,7 @@ from onboard.detect.morphology import row_spans
 from onboard.detect.outline import longest_runs
 from onboard.schema.messages import Evidence
 
-_ANGLES = 45
+_ANGLES = 45  # over a quarter turn
 _PEAK_M = 0.15  # a shadow narrower than this is speckle, and no peak
 _OFF_THE_SWATH_M = 0.75
 _LEAST_SHADOW_CELLS = 6

@@ -18,12 +18,13 @@ _WANDER_M2_A_M = 0.005
 _CENTRING_M, _CENTRING_SHARE, _BEARING_SHARE = 0.4, 0.15, 0.02  # of an object's length, and of its range
 _GATE_SIGMAS, _WIDEST_GATE_M = 3.0, 40.0
 _SURE_SIGHT = 0.85  # real objects are found again less surely than the reference object
-_SIZE_RATIO, _SIZE_SLACK_M = 3.0, 1.0
+_SIZE_RATIO, _SIZE_SLACK_M = 3.0, 1.0  # two looks at one object differ in length by no more
 # The logarithm of the ratio of two sizes spreads by the first for one object, and the second for two.
 _SAME_SPREAD, _OTHER_SPREAD, _MISMEASURED_SHARE = 0.2, 0.5, 0.15
+# Guesses kept in all, and for each cell of offset; none under this share of the best one's weight.
 _GUESSES, _GUESSES_A_CELL, _CELL_M, _FAINTEST = 24, 3, 2.0, 1e-5
 _OPEN_LOOKS = 32  # older ones keep their pairs
-_PAIR_ABOVE, _PART_BELOW = 0.9, 0.5
+_PAIR_ABOVE, _PART_BELOW = 0.9, 0.5  # shares of the guesses' weight; the gap stops a pair from flapping
 
 
 class Partner(NamedTuple):

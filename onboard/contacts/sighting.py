@@ -14,7 +14,7 @@ from onboard.swath.lines import Lines
 from onboard.swath.passage import Passages
 from onboard.swath.tile import Tile
 
-_TURN_SPAN_M, _NOTICEABLE_STRETCH = 5.0, 0.2
+_TURN_SPAN_M, _NOTICEABLE_STRETCH = 5.0, 0.2  # a turn is ignored until it stretches lengths by this share
 
 
 @dataclass(slots=True)

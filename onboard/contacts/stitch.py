@@ -11,7 +11,7 @@ from onboard.detect.finding import Finding
 _TOUCHING_M = 0.4
 _LARGE_REACH_M = 2.0
 _SMALL_MEMORY_M, _LARGE_MEMORY_M = 15.0, 200.0
-_CONFIDENT = 0.5
+_CONFIDENT = 0.5  # the score from which a large object absorbs the small ones on it
 _HULL_REACH_M = 0.5
 
 

@@ -18,7 +18,7 @@ from onboard.schema.messages import Contact, ContactChip, Coverage, Message
 from onboard.schema.settings import Settings
 from onboard.schema.status import NavigationStatus
 
-SEABED_GREY = 100
+SEABED_GREY = 100  # of 255
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ from onboard.swath.navigation import STOPPED_M_S, Navigator
 from onboard.swath.stream import Hole, SideStream
 from onboard.swath.tile import Tile
 
-_TILES_AT_ONCE = 8
+_TILES_AT_ONCE = 8  # each step's code stays in the cache for them all
 _PINGS = (Ping, PingBlock)
 _SILENCE_S = 2.0  # pings may be this late
 Event = Sighting | Coverage | Stretch | Tie | GiveVerdict | Flush

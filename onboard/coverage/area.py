@@ -15,7 +15,7 @@ from onboard.schema.requests import Area, Frame
 
 _WIDEST_M, _LEAST_M2 = 20_000.0, 25.0
 _FINEST_CELL_M, _MOST_CELLS = 1.0, 250_000
-_MOST_POLYGONS = 200
+_MOST_POLYGONS = 200  # in a reply
 
 
 class Gaps(Struct):

@@ -16,7 +16,7 @@ from onboard.detect.search import Searched
 from onboard.schema.settings import CoverageSettings
 from onboard.swath.tile import Tile
 
-BANDS = 20
+BANDS = 20  # of range, on each side
 _BAND_COLUMNS, _COLUMNS = len(BAND_FEATURES), len(FEATURES)
 _BLACK = FEATURES.index("black")
 _PATCH = 4  # cells along the edge of a patch that is judged lit or dark

@@ -19,15 +19,16 @@ from onboard.schema.requests import Frame
 if TYPE_CHECKING:
     from onboard.coverage.area import Region
 
-_RECENT_STRETCHES = 400
+_RECENT_STRETCHES = 400  # that the sonar's profile is taken from
 _UNTRIED, _UNTRIED_BANDS = 0.85, slice(3, -1)  # what is hoped of a sonar that has searched nothing yet
+# The planning table's fineness across and along the lines, and its limits.
 _ROWS_A_RANGE, _COLUMNS_A_RANGE, _MOST_COLUMNS, _MOST_CELLS = 20, 6, 100, 400_000
 _TURN_RANGES = (1.5, 5.0)  # what getting to a line may cost; a plan is made for each
 _SETTLING_RANGES = 0.5  # what each leg costs beyond the straight way to it, in choosing between plans
 _SPARE = 0.003  # of probability, so that the target is passed and not just neared
 _GOOD_SHARE, _PRIOR_SHARE = 0.3, 0.05  # of the stretches; and of a neighbourhood, in judging its ease
 _RUN_IN_M, _RUN_OUT_M = 25.0, 10.0
-_ASPECTS = 24
+_ASPECTS = 24  # bearings tried for a second look
 
 Leg = tuple[complex, complex]
 

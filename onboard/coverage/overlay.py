@@ -17,7 +17,7 @@ PROBABILITY, BEARING_RAD, RANGE_M, BEST = range(POINT_COLUMNS)
 # Two looks are unlike once they differ by about this much in bearing, or in the logarithm of range.
 _UNLIKE_RAD, _UNLIKE_RANGE = math.radians(45), 0.5
 _MOST_NOVELTY = 0.8  # even unlike looks are at the same object, on the same seabed
-_MOST_LOOKS = 8
+_MOST_LOOKS = 8  # combined at one point
 _SEAM = 1e-3  # of a stretch's length, so that no point falls between two
 
 

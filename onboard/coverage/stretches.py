@@ -20,12 +20,12 @@ from onboard.swath.tile import Tile
 # The far edge of the inner swath stands still at 1. Beyond this it sweeps backwards fast enough to smear.
 _TURNING = 2.0
 _NADIR_GAP = 0.25  # of the altitude: ground this near has no range resolution to speak of
-_NO_BOTTOM_QUALITY, _TURNING_QUALITY = 0.5, 0.3
+_NO_BOTTOM_QUALITY, _TURNING_QUALITY = 0.5, 0.3  # factors on `quality`
 _COURSE_WANDER_RAD = 1.0  # a course from fixes swings by this much on a straight line
 _TURN_LEVER_M = 30.0  # at longer ranges ordinary yaw would count as a turn
 _JUMP_RATIO, _JUMP_SLACK_M = 1.3, 3.0  # a path this much longer than the track holds a jump
 HOLE_PIECE_S = 10.0  # a longer hole is reported in pieces, so that its footprint follows the track
-_MOST_HOLE_PIECES = 200
+_MOST_HOLE_PIECES = 200  # that the footprint of one dropout is cut into
 _SHARES = [percent / 100 for percent in range(256)]
 
 

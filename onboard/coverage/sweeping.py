@@ -13,10 +13,10 @@ from onboard.coverage.overlay import novelty
 
 # Bearings are from the side on which rows rise. Ease is how this seabed compares with the usual.
 MISSED, BEST, BEARING_RAD, RANGE_M, EASE = range(5)
-_ROUNDS, _NUDGES = 3, 2
+_ROUNDS, _NUDGES = 3, 2  # of laying lines, and of moving each one in a round
 _SLACK = 0.01  # a line is not added for the last of the gain
 _LEAST_WORTH = 0.03  # of a line over unsearched seabed
-_MOST_LINES, _FEWEST_COLUMNS = 200, 4
+_MOST_LINES, _FEWEST_COLUMNS = 200, 4  # in a plan, and in a line
 
 
 class Line(NamedTuple):

@@ -14,10 +14,10 @@ from onboard.geo.geodesy import Plane, Point
 from onboard.geo.grid import SQUARE_M, size_of
 from onboard.schema.requests import Frame
 
-UNSEEN = 255
-WELL_SEARCHED = 0.8
+UNSEEN = 255  # in place of a percentage
+WELL_SEARCHED = 0.8  # a probability
 _PICTURE_REACH_M, _PICTURE_CELLS, _FINEST_CELL_M = 2000.0, 500, 1.0
-_POINTS_A_SWATH = 20
+_POINTS_A_SWATH = 20  # across it, in summing an area
 
 
 class Picture(Struct):

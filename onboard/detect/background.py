@@ -16,7 +16,7 @@ PATCH_ROWS, PATCH_COLUMNS = 3, 6
 PATCH_LEAD = 1  # a patch starts this many columns before its cell, where a highlight lies
 PATCH_SIZE = PATCH_ROWS * PATCH_COLUMNS
 EIGENVECTOR_ITERATIONS = 4
-_DRAWS = 12
+_DRAWS = 12  # tries at a lit cell for each landmark
 
 
 @helper

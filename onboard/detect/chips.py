@@ -19,7 +19,7 @@ _MOST_CELLS = 9_000
 # Extents on the 24 cm grid.
 _MARGIN = 3
 _LEAST_ROWS, _MOST_ROWS = 3, 16
-_LEAST_BEFORE, _MOST_BEFORE, _LEAST_BEHIND = 3, 12, 8
+_LEAST_BEFORE, _MOST_BEFORE, _LEAST_BEHIND = 3, 12, 8  # cells before and behind a candidate
 _JOINED_SIGMAS = 2.0
 _ONE_LOOK_SIGMA = 0.64  # of log amplitude
 

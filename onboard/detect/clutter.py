@@ -8,7 +8,7 @@ from numpy import float32
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import fast_log
 
-_DIRECTIONS = 28
+_DIRECTIONS = 28  # over half a turn
 _STEPS = 7
 _RAYS = np.outer(np.exp(1j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS), 6.0 + 2.0 * np.arange(_STEPS))
 _DOWN, _RIGHT = np.rint(_RAYS.real).astype(np.int64), np.rint(_RAYS.imag).astype(np.int64)

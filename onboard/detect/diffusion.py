@@ -12,10 +12,10 @@ from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, matmul
 from onboard.compiled.medians import quantile_of_rows
 from onboard.compiled.scalars import fast_exp, fast_log
 
-COORDINATES = 6
+COORDINATES = 6  # leading eigenvectors that are kept
 LANDMARK_STEP = TILE_COLUMNS  # the number of landmarks is a multiple of this
 _VECTORS = TILE_ROWS  # the trivial eigenvector, the coordinates and one more to speed convergence
-_BLOCK_PATCHES = 128
+_BLOCK_PATCHES = 128  # extended together, in the cache
 _NARROWEST_KERNEL = 1e-3  # a constant tile has no spread at all
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from onboard.compiled.images import within
 from onboard.compiled.jit import kernel
 
-WINDOW = 12
-_BOX_SIZES = (2, 3, 4, 6)
+WINDOW = 12  # cells a side
+_BOX_SIZES = (2, 3, 4, 6)  # cells a side; each divides the window
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from onboard.compiled.jit import template
 from onboard.compiled.scalars import fast_log, uniform
 
-_FIRST_BETA, _LAST_BETA = 1.0, 0.5
+_FIRST_BETA, _LAST_BETA = 1.0, 0.5  # the quantum step contracts from one to the other
 
 
 class Schedule(NamedTuple):

@@ -15,11 +15,11 @@ from onboard.detect.regions import Region
 from onboard.detect.segmentation import HIGHLIGHT, SHADOW
 from onboard.swath.gain import blank_water, remove_profiles
 
-_BRIGHT_RATIO, _DECK_RATIO = 1.4, 1.22
+_BRIGHT_RATIO, _DECK_RATIO = 1.4, 1.22  # times the seabed's level
 _WIDEST_CONTRAST = 20.0  # in log amplitude; black cells of a steep law would overflow
 # In cells of 48 cm.
 _CHIP_MARGIN = 4
-_WIDEST_DECK = 24
+_WIDEST_DECK = 24  # coarse cells
 _CONTEXT_ROWS = 64
 _LOW_END = 4  # how far a hull may reach beyond its shadow
 _EDGE_RADIUS = 6  # what juts out of a hull over fewer rows than this is an object of its own

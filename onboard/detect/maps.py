@@ -16,7 +16,7 @@ from onboard.swath.tile import Tile
 # T and I are scaled in local sigmas, not by the tile's extremes, so that tiles stay comparable.
 TRUTH_SIGMAS = 20.0
 _INDETERMINACY_SIGMAS = 6.0
-_ENTROPY_STRIDE = 23
+_ENTROPY_STRIDE = 23  # one cell in so many is counted
 _POOLED_SIGMAS = 10.0
 
 

@@ -11,7 +11,7 @@ from onboard.compiled.images import copy
 from onboard.compiled.jit import kernel
 from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, multiply_windows
 
-_CELLS_AT_ONCE = 128
+_CELLS_AT_ONCE = 128  # output cells
 SQUEEZE_SIGMAS = 8.0  # a network sees contrast squeezed into -1 to 1, and this much reaches one half
 
 

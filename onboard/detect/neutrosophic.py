@@ -8,8 +8,8 @@ from numpy import float32
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import clamp
 
-_ALPHA_MIN, _ALPHA_MAX = 0.01, 0.1
-_GREY_LEVELS = 256
+_ALPHA_MIN, _ALPHA_MAX = 0.01, 0.1  # beta runs from 1 - the least to 1 - the most
+_GREY_LEVELS = 256  # of the histogram that gives the entropy
 
 
 @kernel

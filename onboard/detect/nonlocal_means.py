@@ -7,8 +7,8 @@ from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import fast_exp
 
-SEARCH_RADIUS, PATCH_RADIUS = 5, 2
-SMALLEST_H, LARGEST_H = 0.01, 0.05
+SEARCH_RADIUS, PATCH_RADIUS = 5, 2  # pixels
+SMALLEST_H, LARGEST_H = 0.01, 0.05  # the limits of the smoothing parameter h
 BORDER = SEARCH_RADIUS + PATCH_RADIUS
 # Eq. 5 and 6 weigh a patch as half the mean over its 3 x 3 and half that over its 5 x 5.
 _INNER_WEIGHT, _OUTER_WEIGHT = float32(0.5 / 9), float32(0.5 / 25)

@@ -9,7 +9,7 @@ from onboard.detect.shadow import shadow_end
 
 # A weaker peak this near a stronger one, or in its shadow, is the same object. In 24 cm cells.
 _SAME_ROWS, _SAME_COLUMNS = 3, 5
-_PEAKS_AN_OBJECT = 6
+_PEAKS_AN_OBJECT = 6  # one object may raise so many peaks
 
 
 @helper

@@ -18,17 +18,17 @@ from onboard.detect.texture import roughness
 from onboard.swath.tile import Tile
 
 FACTOR = 4  # tile cells along each edge of a coarse cell
-ORDINARY, ODD, BRIGHT, DEEP_SHADOW = 0, 1, 2, 3
+ORDINARY, ODD, BRIGHT, DEEP_SHADOW = 0, 1, 2, 3  # what a coarse cell is
 ODD_SIGMAS = float32(3.2)
 ALTITUDE_CHANGE = 0.2  # beyond this share, the range profile is another
 _HISTORY_ROWS = 320
-_LANDMARKS = 16
+_LANDMARKS = 16  # patches of coarse seabed that are remembered
 _ODD_CONTRAST = float32(0.22)  # in log amplitude, as are the other levels here
 _ODD_SPARSITY = float32(2.0)
 _LASTING_CONTRAST = float32(0.33)
 _SHARP_STEP = float32(1.5)  # times the least contrast that is marked
 _PLAIN_CONTRAST = float32(0.45)
-_FIRST_SPREAD = 0.18
+_FIRST_SPREAD = 0.18  # of the log level, until the seabed's own is known
 _SMOOTHEST = float32(0.04)
 # The most that remembered roughness changes in a tile.
 _SIGMA_RISE, _SIGMA_FALL = float32(1.04), float32(0.75)

@@ -15,7 +15,7 @@ from onboard.detect.pyramid import BRIGHT, DEEP_SHADOW, ODD_SIGMAS, ORDINARY, Co
 # In cells of 48 cm. What is smaller than this fits the fine level.
 _SHORTEST, _FEWEST = 9, 18
 _JOINING_RADII = (6, 3)  # along track, and in range
-_SURROUNDINGS = 64
+_SURROUNDINGS = 64  # coarse rows before a region, that show how odd the seabed was already
 
 
 @dataclass(slots=True)

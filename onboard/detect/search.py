@@ -24,7 +24,7 @@ from onboard.detect.view import view_of
 from onboard.detect.weights import Weights
 from onboard.swath.tile import Tile
 
-_PATCH_LANDMARKS, _FEATURE_LANDMARKS = 32, 48
+_PATCH_LANDMARKS, _FEATURE_LANDMARKS = 32, 48  # samples of seabed that are remembered
 # Candidates are at least a metre apart, so one for each 4 square metres is a tile packed with objects.
 _CELLS_A_CANDIDATE = 280
 _STAGE_CANDIDATES = 2  # for each 30 m of range, beside the proposer's: it has not met every kind of object

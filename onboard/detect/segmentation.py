@@ -6,7 +6,7 @@ from onboard.compiled.jit import helper, kernel
 from onboard.detect.frog_leaping import Schedule, leap
 
 SHADOW, SEABED, HIGHLIGHT = 0, 1, 2
-LEVELS = 256
+LEVELS = 256  # of grey
 PAPER_SCHEDULE = Schedule()
 # A chip is mostly seabed, which free centres would split. Chips put seabed at one half, so each
 # centre can be held to its own part of the scale.

@@ -16,7 +16,7 @@ _BOXES = ((0, 1, 2), (1, 1, 2), (0, 3, 3), (1, 3, 4))
 SHADOW_BOXES = len(_BOXES)
 _BLANK_COLUMNS = 16
 _LIT_CELLS_TO_END = 3
-_TALLEST_AT_NADIR = 8
+_TALLEST_AT_NADIR = 8  # cells
 
 
 @kernel

@@ -13,7 +13,7 @@ from onboard.compiled.scalars import clamp, fast_exp
 _RADIUS_BLOCKS = 2
 _WIDEST_CONTRAST = float32(2.2)
 _SMOOTHEST = float32(0.025)  # in log amplitude; a noiseless picture must not magnify its rounding
-_DEVIATION_TO_SIGMA = 1.2533
+_DEVIATION_TO_SIGMA = 1.2533  # the root of pi / 2, for a normal distribution
 USUAL_SIGMA = float32(0.12)
 _POWER = float32(0.3)
 

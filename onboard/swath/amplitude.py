@@ -17,14 +17,14 @@ from onboard.swath.polarity import inversion_evidence
 
 STANDARD_SPREAD = 0.28  # of log amplitude between cells, as one-look speckle has in samples of 5 cm
 _SPREAD_LAG_ROWS = 4
-_LEAST_EXPONENT, _MOST_EXPONENT = 0.25, 16.0
+_LEAST_EXPONENT, _MOST_EXPONENT = 0.25, 16.0  # of the power that makes samples linear
 _REMEMBERED_TILES = 12
 _FLOOR_SHARE = 1e-3
 _FAINTEST_COUNTS = 2.8  # with the floor; fainter seabed is all rounding
 _EQUALISED_BEND = 0.95  # 1 would send white to infinity
 _EQUALISED_BINS = np.linspace(0.2, 0.98, 5)
 _EQUALISED_FILL = 0.5  # of a flat histogram's share, in the emptiest bin
-_FIRST_JUDGED_TILES, _JUDGED_EVERY = 2, 64
+_FIRST_JUDGED_TILES, _JUDGED_EVERY = 2, 64  # in tiles: a sonar's law seldom changes
 
 
 class Curve(NamedTuple):

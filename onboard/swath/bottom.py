@@ -20,9 +20,10 @@ _BUMP_RADIUS_GROUPS = 5
 _BUMP_CELLS = 2.0
 MIN_RISE = 0.4  # in log amplitude; less is no water column
 MIN_CONFIRMED_RISE = 0.08  # enough where the logged altitude agrees
+# Rises in log level that show a first return: a sharp one alone, or one that lasts.
 SURE_RISE, MIN_LASTING_RISE = 1.15, 0.27
 _LASTING_CELLS = 32
-HINT_TOLERANCE = 0.3
+HINT_TOLERANCE = 0.3  # a share of the altitude
 
 
 @kernel

@@ -20,7 +20,7 @@ from onboard.compiled.scalars import clamp
 _GAP_DROP = 1.1  # a row this far below its neighbours holds no seabed
 _BAND_RADIUS_BLOCKS = 7
 _BAND_BEND = float32(0.25)  # how far a band may differ along its row; more is a shadow
-_ROLL_RIDGE = 1e-3
+_ROLL_RIDGE = 1e-3  # keeps the fit of roll steady where a ping has little seabed
 _SEABED_RADIUS_BLOCKS = 2
 _WATER_MARGIN = float32(0.6)
 _SEABED_MARGIN = float32(1.3)

@@ -13,10 +13,10 @@ from onboard.compiled.jit import helper, kernel
 _ACCELERATION_NOISE_M2_S3 = 0.1
 _FIRST_SPEED_SIGMA_M_S = 6.0
 _FIRST_JITTER_M, _LEAST_JITTER_M = 2.0, 0.02
-_JITTER_FIXES = 30
+_JITTER_FIXES = 30  # that the jitter is averaged over
 _GATE_SIGMAS, _NARROWEST_GATE_M = 4.0, 3.0
 _STAMP_ERROR_S = 0.3  # a fix that is stamped on arrival is out by this much travel
-_LASTING_S, _LASTING_FIXES = 3.0, 3
+_LASTING_S, _LASTING_FIXES = 3.0, 3  # fixes that agree for so long are a jump, not a spike
 _DOUBT_S = 60.0  # after a jump, either side of it may be the wrong one
 
 # A filter's row. Both axes share one covariance, of place (P) and velocity (V).

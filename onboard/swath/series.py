@@ -5,7 +5,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-_KEPT = 30_000
+_KEPT = 30_000  # readings
 
 
 class Series:

@@ -22,12 +22,12 @@ from onboard.swath.trail import Trail
 _STRETCH_S = 4.0
 _FIRST_STRETCH_PINGS = 32
 _MOST_STRETCH_PINGS = 256
-_INTERVAL_STRETCHES = 4
+_INTERVAL_STRETCHES = 4  # runs of pings that the ping interval is averaged over
 _SHORTEST_GAP_S = 1.5
-_GAP_INTERVALS = 4
+_GAP_INTERVALS = 4  # of silence end a run of pings
 _LONGEST_INTERVAL_S = 5.0
-_RANGE_TOLERANCE = 0.05
-_SAMPLES_TOLERANCE = 0.25
+_RANGE_TOLERANCE = 0.05  # a share; within it, a range has not changed
+_SAMPLES_TOLERANCE = 0.25  # likewise for the number of samples
 _LONGEST_SKIP_M = 1000.0
 _LONGEST_SILENCE_S = 86_400.0  # after longer, the two times are on different clocks
 # A range that flips to and fro is searched out to the shorter one, if that is at least half the longer.

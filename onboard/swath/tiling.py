@@ -30,7 +30,7 @@ _MOST_COLUMNS = 1024  # beyond this range, cells grow and every length with them
 _FEWEST_COLUMNS = 32
 _FEWEST_ROWS = 8
 _DEEPEST_BOTTOM_SHARE = 0.8  # of the range
-_STRONGEST_BAND = 1.3
+_STRONGEST_BAND = 1.3  # in log level; a ping that differs by more holds something real
 
 
 class Tiler:

@@ -11,7 +11,7 @@ from drivers.records import Side
 
 FILE_NAME = "ledger.json"
 _BYTES = 4096
-_MOST_GAPS = 16
+_MOST_GAPS = 16  # past so many, a new gap lengthens the last
 
 
 class Moment(Struct):

@@ -38,7 +38,7 @@ _MESSAGE_START = re.compile(rb"\x05...\0{5}[\x01-\x0a]\0{5}(.{8})\1", re.DOTALL)
 _MESSAGE_HEAD_BYTES, _RECORD_HEAD_BYTES = 31, 9
 _SEARCH_BYTES, _MAPPED_BYTES = 1 << 16, 1 << 22
 _FIX_EVERY_S = 0.5
-_CHARTED_CONTACTS = 100
+_CHARTED_CONTACTS = 100  # the latest, drawn for a viewer
 
 Entry = Ping | Pose | Control
 Report = Filed | Coverage | VehicleStatus

@@ -10,7 +10,7 @@ from onboard.swath.resample import resample
 _CELLS = 128
 _PINGS_A_CHECK = 4
 _CHECK_EVERY_S = 1.0
-_CHECKS_TO_BELIEVE = 2
+_CHECKS_TO_BELIEVE = 2  # in a row
 _AGREEMENT_CELLS = 8
 _BIN_CELLS = 8
 
