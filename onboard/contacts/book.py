@@ -120,8 +120,7 @@ class ContactBook:
         for key in absorbed:
             if key in self._ids:
                 self._take_out(key, self._ids[look.key])
-        if changed:
-            self._note_drifts(line)
+        self._note_drifts(look)
 
     def _placed(self, look: Look) -> Look:
         """In degrees if it can be, and with its line's drift."""
@@ -181,8 +180,8 @@ class ContactBook:
             self._put(Entry(replace(heir.contact, verdict=entry.contact.verdict), heir.looks, heir.place))
         return None
 
-    def _note_drifts(self, line: str) -> None:
-        for name, drift_m in self._passes.drifts_m(line).items():
+    def _note_drifts(self, look: Look) -> None:
+        for name, drift_m in self._passes.drifts_m(look).items():
             if drift_m > max(_DRIFT_STEP * self._drifts_m.get(name, 0.0), _LEAST_DRIFT_M):
                 self._drifts_m[name] = drift_m
                 self._place_again(self._keys[name])

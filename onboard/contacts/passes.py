@@ -71,12 +71,18 @@ class Passes:
         self._coverage = coverage
         self._pairings: dict[str, dict[str, Pairing]] = {}
         self._offsets: dict[tuple[str, str], complex] = {}  # the latest, from one line's places to another's
+        self._strayed: dict[str, complex] = {}  # the offsets summed, from a survey's first line to each
+        self._last_lines: dict[str, str] = {}  # of each track
 
     def add(self, look: Look, nearby: Iterable[Entry]) -> set[str]:
         """Returns the keys of the looks, this one too, that now have another partner or none."""
+        if (line := line_of(look)) not in self._strayed:
+            # Until an offset shows otherwise, a line is as far out as the one before it.
+            self._strayed[line] = self._strayed.get(self._last_lines.get(look.track, line), 0j)
+            self._last_lines[look.track] = line
         if (place := look.place) is None or not (partners := self._partners(look, place, nearby)):
             return set()
-        line, plane, changed = line_of(look), Plane(place.point, place.is_geographic), set()
+        plane, changed = Plane(place.point, place.is_geographic), set()
         pairings = self._pairings[line] = self._pairings.pop(line, {})
         if len(self._pairings) > _OPEN_LINES:
             del self._pairings[next(iter(self._pairings))]
@@ -97,6 +103,7 @@ class Passes:
             changed |= pairings[earlier].add(look, own, sight)
             if (offset := pairings[earlier].offset) is not None:
                 self._offsets[earlier, line], self._offsets[line, earlier] = offset, -offset
+                self._strayed[line] = self._strayed.get(earlier, 0j) + offset
         return changed
 
     def partners_of(self, look: Look) -> list[str]:
@@ -105,17 +112,19 @@ class Passes:
         pairs = [pairing.pairs[look.key] for pairing in pairings if look.key in pairing.pairs]
         return [key for key, _ in sorted(pairs, key=lambda pair: -pair[1])]
 
-    def drifts_m(self, line: str) -> dict[str, float]:
-        """For this line and those that it overlaps: the error that their offset shows, beyond the stated.
+    def drifts_m(self, look: Look) -> dict[str, float]:
+        """For its line and those that it overlaps: the error that their offsets show, beyond the stated.
 
-        Either line may be the wrong one, so each is charged with most of it.
+        Either line may be the wrong one, so each is charged with most of it. Drift adds up from line to line.
         """
+        line = line_of(look)
         drifts_m = {
-            earlier: math.sqrt(max((abs(offset) ** 2 - 2 * pairing.stated_m**2) * _CHARGED_SHARE, 0))
+            earlier: _charged_m(offset, pairing.stated_m)
             for earlier, pairing in self._pairings.get(line, {}).items()
             if (offset := pairing.offset) is not None
         }
-        return drifts_m | {line: max(drifts_m.values(), default=0.0)}
+        stated_m = math.sqrt(2) * look.place.uncertainty_m if look.place else math.inf
+        return drifts_m | {line: max([_charged_m(self._strayed.get(line, 0j), stated_m), *drifts_m.values()])}
 
     def missed_by(self, entry: Entry, nearby: Callable[[], Iterable[Entry]], patch: Patch | None) -> set[str]:
         """The lines that should have seen it, and did not: of all so far, or of one up to this patch."""
@@ -170,6 +179,10 @@ class Passes:
             places = along * (places * along.conjugate()).real
         chances = self._coverage.overlay(*plane.point(places), rows)[:, overlay.PROBABILITY]
         return [chance if chance == chance else 0.0 for chance in chances.tolist()]
+
+
+def _charged_m(offset: complex, stated_m: float) -> float:
+    return math.sqrt(max((abs(offset) ** 2 - 2 * stated_m**2) * _CHARGED_SHARE, 0))
 
 
 def _may_be_twin(other: Entry, line: str, look: Look, plane: Plane, place: complex, doubt_m: float) -> bool:
