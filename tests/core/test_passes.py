@@ -57,6 +57,17 @@ def test_three_lines_that_drift_apart():
     assert min(contact["uncertainty_m"] for contact in contacts) > 2
 
 
+def test_drift_that_adds_up_stays_within_the_uncertainty():
+    places = [(east + 22 * gap, north) for gap in range(3) for east, north in ((8, 12), (14, 33), (11, 55))]
+    objects = [box(*place, 1.0 + 0.5 * (index % 3)) for index, place in enumerate([*places, (84, 30)])]
+    records = [one for number in range(4) for one in line(objects, number, 22 * number, 5j * number)]
+    contacts = detected(records)
+    assert len(contacts) == len(objects)
+    last = max(contacts, key=lambda contact: contact["longitude"])
+    assert (last["latitude"] - 47) * METRES_A_DEGREE == pytest.approx(30 + 15, abs=1)
+    assert 15 < navigation.CIRCLE_SIGMAS * last["uncertainty_m"] < 30
+
+
 def test_a_drift_wider_than_the_objects_lie_apart_pairs_each_with_its_own():
     random = np.random.default_rng(0)
     objects = [box(12 + random.uniform(-3, 3), 8 + 5 * step + random.uniform(0, 1)) for step in range(11)]

@@ -29,6 +29,7 @@ from onboard.desk.learning.lessons import Teacher
 from onboard.desk.learning.strips import Kind, Strip, sides_of
 from onboard.desk.learning.trials import draw_trial, outcomes_of
 from onboard.detect.chances import ChanceModel
+from onboard.detect.network import Network
 from onboard.detect.scorer import Scorer
 from onboard.detect.search import Method
 from onboard.detect.weights import Weights, shipped_weights
@@ -99,6 +100,12 @@ def train_chances(teacher: Teacher, weights: Weights, plan: Plan) -> ChanceModel
     return fit_chances(np.concatenate(list(trials)), start, plan.seed)
 
 
+def halfway(start: Network, adapted: Network) -> Network:
+    """The mean of their weights. A network that follows one site all the way forgets the others."""
+    pairs = zip(start.matrices, adapted.matrices, strict=True)
+    return Network(start.layers, [(before + after) / 2 for before, after in pairs])
+
+
 def train(frames: Sequence[Frame], plan: Plan) -> Weights:
     """Every fitted number of the detector."""
     torch.set_num_threads(min(plan.jobs, 4))
@@ -139,6 +146,8 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
         )
     on_step = partial(plan.on_progress, 0.28 / plan.steps)
     verifier = network.fit_verifier(views, plan.steps, plan.seed, start.verifier if start else None, on_step)
-    weights = replace(method.weights, verifier=verifier)
+    if start:
+        proposer, verifier = halfway(start.proposer, proposer), halfway(start.verifier, verifier)
+    weights = replace(method.weights, proposer=proposer, verifier=verifier)
     weights = replace(weights, scorer=start.scorer if start else train_scorer(held_out, weights, plan))
     return replace(weights, chances=train_chances(Teacher([*teacher.sides, *held_out.sides]), weights, plan))
