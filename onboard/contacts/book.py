@@ -1,7 +1,7 @@
 """The contact list and the coverage map of a mission. Each object has one id, whichever passes saw it."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from onboard.contacts.fusion import Entry, fuse, fused_place, line_of
 from onboard.contacts.locate import Look, Place
 from onboard.contacts.pairing import reach_m
-from onboard.contacts.passes import Passes, is_seen_again, may_join
+from onboard.contacts.passes import Passes, may_join, twin_of
 from onboard.coverage.map import CoverageMap, Patch, Stretch
 from onboard.geo.geodesy import Plane
 from onboard.geo.grid import Grid
@@ -107,10 +107,9 @@ class ContactBook:
             self._keys[line].append(look.key)
         else:
             self._rebuild(self._ids[look.key], self.entry_of(look.key).looks | {look.key: look})
-        nearby = list(self._near(look.place, reach_m(look, look.place.uncertainty_m))) if look.place else []
-        others = (own for entry in nearby for own in entry.looks.values() if own.key not in absorbed)
+        nearby = self._near(look.place, reach_m(look, look.place.uncertainty_m)) if look.place else []
         changed: set[str] = set()
-        if is_new and (twin := next((own for own in others if is_seen_again(look, own)), None)):
+        if is_new and (twin := twin_of(look, nearby, absorbed)):
             self._rebuild(self._ids[twin.key], self.entry_of(twin.key).looks | {look.key: look})
         else:
             changed = self._passes.add(look, nearby)
@@ -254,6 +253,7 @@ class ContactBook:
         self._changed.clear()
         return revisions
 
-    def _near(self, place: Place, distance_m: float) -> Iterator[Entry]:
-        for number in self._grid.near(place.point, place.is_geographic, distance_m):
-            yield self.entries[number]
+    def _near(self, place: Place, distance_m: float) -> list[Entry]:
+        return [
+            self.entries[number] for number in self._grid.near(place.point, place.is_geographic, distance_m)
+        ]

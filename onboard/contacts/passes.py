@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from drivers.records import METRES_A_DEGREE
 from onboard.contacts.fusion import Entry, best_of_each_line, line_of
 from onboard.contacts.locate import Look, Place
 from onboard.contacts.pairing import Pairing, Partner, Sight, may_be_one_object, reach_m
@@ -53,6 +54,24 @@ def is_seen_again(first: Look, second: Look) -> bool:
         and may_be_one_object(first, second)
         and (first.line == second.line or is_one_pass(first, second))
     )
+
+
+def twin_of(look: Look, nearby: Iterable[Entry], absorbed: Collection[str]) -> Look | None:
+    """The look that this one sees again."""
+    if look.place is None:
+        return None
+    # Nearly all in a crowd are ruled out by their northing, which costs far less than a distance.
+    y, reach = (
+        look.place.point[1],
+        1.01 * _WIDEST_SPOT_M / (METRES_A_DEGREE if look.place.is_geographic else 1),
+    )
+    abreast = [
+        own
+        for entry in nearby
+        for own in entry.looks.values()
+        if own.place and abs(own.place.point[1] - y) < reach
+    ]
+    return next((own for own in abreast if own.key not in absorbed and is_seen_again(look, own)), None)
 
 
 def may_join(first: Iterable[Look], second: Collection[Look]) -> bool:
@@ -159,6 +178,8 @@ class Passes:
         partners: defaultdict[str, list[Partner]] = defaultdict(list)
         line, plane = line_of(look), None
         for entry in nearby:
+            if len(entry.looks) == 1 and next(iter(entry.looks.values())).line == line:
+                continue
             latest = list(entry.looks.values())[-_LATEST_LOOKS:]
             for other in latest if len(latest) == 1 else best_of_each_line(latest).values():
                 if other.line == line or not other.place or not may_be_one_object(look, other):

@@ -13,6 +13,7 @@ _LARGE_REACH_M = 2.0
 _SMALL_MEMORY_M, _LARGE_MEMORY_M = 15.0, 200.0
 _CONFIDENT = 0.5  # the score from which a large object absorbs the small ones on it
 _HULL_REACH_M = 0.5
+_FINDINGS_A_CLEARING = 16
 
 
 @dataclass(slots=True)
@@ -112,14 +113,14 @@ class Stitcher:
         """The piece that this finding makes or improves, and the numbers of those it absorbs."""
         self._count += 1
         new = Piece(self._count, finding.score, finding, shape, finding)
-        memory_m = _LARGE_MEMORY_M if new.is_large else _SMALL_MEMORY_M
-        self._pieces = [
-            piece for piece in self._pieces if piece.shape.along_span_m[1] > shape.along_m - _LARGE_MEMORY_M
-        ]
+        oldest_m = shape.along_m - _LARGE_MEMORY_M
+        recent_m = oldest_m if new.is_large else shape.along_m - _SMALL_MEMORY_M
+        if self._count % _FINDINGS_A_CLEARING == 0:
+            self._pieces = [piece for piece in self._pieces if piece.shape.along_span_m[1] > oldest_m]
         same = [
             piece
             for piece in self._pieces
-            if (piece.is_large or piece.shape.along_span_m[1] > shape.along_m - memory_m)
+            if ((stop_m := piece.shape.along_span_m[1]) > recent_m or (stop_m > oldest_m and piece.is_large))
             and _is_same(piece, new)
         ]
         if not new.is_large:
@@ -146,8 +147,9 @@ class Stitcher:
         new.number = min(
             (piece.number for piece in same if piece.is_large == new.is_large), default=new.number
         )
-        numbers = {piece.number for piece in same}
-        self._pieces = [piece for piece in self._pieces if piece.number not in numbers] + [new]
+        if numbers := {piece.number for piece in same}:
+            self._pieces = [piece for piece in self._pieces if piece.number not in numbers]
+        self._pieces.append(new)
         return new, sorted(numbers - {new.number})
 
 
