@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import closing
 from itertools import islice
+from operator import itemgetter
 
 import msgpack
 import numpy as np
@@ -41,9 +42,13 @@ def fly(rig, contacts=3):
 def next_new_contact(rig):
     """Of the run that has just been started."""
     runs = {message["run"] for _, message in rig.heard}
+    # The new run's snapshot repeats what it had stored. A reused id would name another sighting.
+    sighting = itemgetter("id", "side", "ping", "slant_range_m", "score", "latitude")
+    known = set(map(sighting, rig.of("detection")))
 
     def new():
-        return [one for one in rig.of("detection") if one["run"] not in runs and one["revision"] == 1]
+        firsts = [one for one in rig.of("detection") if one["run"] not in runs and one["revision"] == 1]
+        return [one for one in firsts if sighting(one) not in known]
 
     rig.hear_until(new)
     return new()[0]
