@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from drivers.records import Pose, PoseBlock
+from onboard.geo.geodesy import Point, moved, offset_m
 from onboard.geo.tie import Tie
 from onboard.schema.settings import NavigationSettings
 from onboard.schema.status import NavigationStatus
-from onboard.swath.positions import FASTEST_M_S, SHORTEST_WINDOW_S, Positions, Velocity
+from onboard.swath.positions import FASTEST_M_S, Positions, Velocity
 from onboard.swath.series import NO_READINGS, Series
+from onboard.swath.weighing import Opinion, weighed
 
 STOPPED_M_S = 0.08
 # A logged speed is smoother than one from fixes, so it is used unless the fixes refute it.
@@ -51,13 +53,16 @@ def _apart_deg(first_deg: float, second_deg: float) -> float:
 class Navigator:
     """Recent poses, screened and interpolated to any time.
 
-    Of several inputs, each quantity comes from the first in rank that has lately given it.
+    Of several inputs, the first in rank that has lately given a quantity leads. The others' positions
+    are screened by themselves, and weighed with the lead's.
     """
 
     def __init__(self, settings: NavigationSettings) -> None:
         self._settings = settings
-        self._series = {name: Series() for name in (*_LIMITS, "disagreement_m")}
+        self._series = {name: Series() for name in _LIMITS}
         self._frames = [Positions(is_geographic, settings.stale_s) for is_geographic in (True, False)]
+        self._spares: dict[tuple[int, str], Positions] = {}  # of inputs that do not lead, by rank and frame
+        self._stated: dict[int, Series] = {}  # the accuracy that each of those claims
         self._chosen: dict[str, tuple[int, float]] = {}  # the rank of each quantity's input, and its time
         self._repeated: dict[tuple[str, int], tuple[float, float]] = {}
 
@@ -72,25 +77,38 @@ class Navigator:
 
     def add(self, pose: Pose) -> None:
         """Keep whatever it knows."""
-        for name, (low, high) in _LIMITS.items():
-            if (value := getattr(pose, name)) is not None and low <= value <= high:
-                series = self._series[name]
-                # A heading that has only ever been 0 is an empty field.
-                if (value or series.times_s or name not in _HEADINGS) and self._is_chosen(name, pose):
-                    series.append(pose.time_s, value)
+        rank = pose.input_rank
         for frame, (x_name, y_name) in zip(self._frames, _AXES, strict=True):
             x, y = getattr(pose, x_name), getattr(pose, y_name)
             if x is None or y is None or not frame.is_sane(x, y):
                 continue
-            if pose.input_rank is not None:
+            if rank is not None:
                 # An input that has frozen must not keep another out.
-                if self._repeated.get((x_name, pose.input_rank)) == (x, y):
+                if self._repeated.get((x_name, rank)) == (x, y):
                     continue
-                self._repeated[x_name, pose.input_rank] = x, y
-            if self._is_chosen(x_name, pose):
+                self._repeated[x_name, rank] = x, y
+            if rank is None or self._is_chosen(x_name, pose):
                 frame.add(pose.time_s, x, y)
-            elif (last := frame.latest(pose.time_s)) >= 0:
-                self._series["disagreement_m"].append(pose.time_s, frame.distance_m(last, pose.time_s, x, y))
+            else:
+                if (rank, x_name) not in self._spares:
+                    self._spares[rank, x_name] = Positions(frame.is_geographic, self._settings.stale_s)
+                self._spares[rank, x_name].add(pose.time_s, x, y)
+        for name, (low, high) in _LIMITS.items():
+            if (value := getattr(pose, name)) is not None and low <= value <= high:
+                series = self._series[name]
+                if name == "uncertainty_m" and rank is not None:
+                    self._note_accuracy(rank, pose.time_s, value)
+                # A heading that has only ever been 0 is an empty field.
+                elif (value or series.times_s or name not in _HEADINGS) and self._is_chosen(name, pose):
+                    series.append(pose.time_s, value)
+
+    def _note_accuracy(self, rank: int, time_s: float, stated_m: float) -> None:
+        """An input speaks only for its own positions."""
+        leaders = [self._chosen[x_name][0] for x_name, _ in _AXES if x_name in self._chosen]
+        if not leaders or rank == leaders[0]:
+            self._series["uncertainty_m"].append(time_s, stated_m)
+        else:
+            self._stated.setdefault(rank, Series()).append(time_s, stated_m)
 
     def add_block(self, block: PoseBlock) -> None:
         """The same as `add` for each pose."""
@@ -115,6 +133,8 @@ class Navigator:
             if series.times_s:
                 part._series[name] = series.between(start_s, stop_s)
         part._frames = [frame.between(start_s, stop_s) for frame in self._frames]
+        part._spares = {key: spare.between(start_s, stop_s) for key, spare in self._spares.items()}
+        part._stated = {rank: stated.between(start_s, stop_s) for rank, stated in self._stated.items()}
         return part
 
     def reading(self, name: str, time_s: float, now_s: float) -> float | None:
@@ -172,20 +192,9 @@ class Navigator:
         return Tie((metres.x, metres.y), (degrees.x, degrees.y)) if degrees and metres else None
 
     def _fix_from(self, frame: Positions, time_s: float, now_s: float) -> Fix | None:
-        times_s, stale_s = frame.series.times_s, self._settings.stale_s
-        before, after = frame.series.bracket(time_s, now_s)
-        if before >= 0 and after >= 0 and times_s[after] - times_s[before] <= 2 * stale_s:
-            anchor, velocity = before, frame.velocity(after, 0.0)
-        elif before >= 0 and time_s - times_s[before] <= stale_s:
-            anchor, velocity = before, frame.velocity(before, frame.window_s(before))
-        elif after >= 0 and times_s[after] - time_s <= stale_s:
-            later = frame.latest(min(times_s[after] + stale_s, now_s))
-            anchor, velocity = after, frame.velocity(later, times_s[later] - times_s[after])
-        else:
+        if (estimate := frame.estimate(time_s, now_s)) is None:
             return None
-        elapsed_s = time_s - times_s[anchor]
-        if velocity is None and abs(elapsed_s) > SHORTEST_WINDOW_S:
-            return None
+        point, doubt_m, anchor, velocity = estimate
         window_s = frame.window_s(anchor)
         course = (
             frame.velocity(max(frame.latest(min(time_s + window_s / 2, now_s)), anchor), window_s) or velocity
@@ -204,22 +213,34 @@ class Navigator:
                 heading_deg = None
         if (pointing_deg := course_deg if heading_deg is None else heading_deg) is None:
             return None
-        stated_m = self.reading("uncertainty_m", time_s, now_s)
+        sigma_m = self._sigma_m(self._series["uncertainty_m"], doubt_m, time_s, now_s)
+        if self._spares and (others := self._opinions(point, frame.is_geographic, time_s, now_s)):
+            step, sigma_m = weighed(sigma_m, others)
+            point = moved(point, frame.is_geographic, step.real, step.imag)
         return Fix(
-            *frame.point(anchor, velocity, elapsed_s),
+            *point,
             frame.is_geographic,
             pointing_deg % 360,
             heading_deg is not None,
-            math.hypot(
-                self._settings.uncertainty_m if stated_m is None else stated_m,
-                # A jump is known only once it has lasted, so the later fix may know of one.
-                max(frame.doubt_m(anchor), frame.doubt_m(max(after, anchor))),
-                (self.reading("disagreement_m", time_s, now_s) or 0.0) / 2,
-            ),
+            sigma_m,
             self.reading("layback_m", time_s, now_s) or 0.0,
             self.reading("pitch_deg", time_s, now_s) or 0.0,
             is_reversing,
         )
+
+    def _sigma_m(self, stated: Series, doubt_m: float, time_s: float, now_s: float) -> float:
+        stated_m = stated.value(time_s, now_s, self._settings.stale_s)
+        return math.hypot(self._settings.uncertainty_m if stated_m is None else stated_m, doubt_m)
+
+    def _opinions(self, point: Point, is_geographic: bool, time_s: float, now_s: float) -> list[Opinion]:
+        return [
+            Opinion(
+                complex(*offset_m(point, own.point, is_geographic)),
+                self._sigma_m(self._stated.get(rank, NO_READINGS), own.doubt_m, time_s, now_s),
+            )
+            for (rank, _), spare in self._spares.items()
+            if spare.is_geographic == is_geographic and (own := spare.estimate(time_s, now_s))
+        ]
 
     def _is_heading_stuck(self, time_s: float, now_s: float) -> bool:
         """A working compass is never still to the last digit."""

@@ -31,6 +31,15 @@ class Velocity(NamedTuple):
         return math.hypot(self.east_m_s, self.north_m_s)
 
 
+class Estimate(NamedTuple):
+    """Where one input has the vehicle."""
+
+    point: tuple[float, float]
+    doubt_m: float  # the standard deviation that jitter and a recent jump add
+    anchor: int  # the index of the fix that it rests on
+    velocity: Velocity | None
+
+
 class Positions:
     """x and y are longitude and latitude, or easting and northing. Inside, all is in metres."""
 
@@ -98,20 +107,30 @@ class Positions:
         """The index of the last fix by then, or -1."""
         return bisect_right(self.series.times_s, now_s) - 1
 
-    def point(self, index: int, velocity: Velocity | None, elapsed_s: float) -> tuple[float, float]:
-        """x and y, this long after a fix."""
+    def estimate(self, time_s: float, now_s: float) -> Estimate | None:
+        """At this time, from the fixes made by `now_s`. None if none is fresh."""
+        times_s, stale_s = self.series.times_s, self._stale_s
+        before, after = self.series.bracket(time_s, now_s)
+        if before >= 0 and after >= 0 and times_s[after] - times_s[before] <= 2 * stale_s:
+            anchor, velocity = before, self.velocity(after, 0.0)
+        elif before >= 0 and time_s - times_s[before] <= stale_s:
+            anchor, velocity = before, self.velocity(before, self.window_s(before))
+        elif after >= 0 and times_s[after] - time_s <= stale_s:
+            later = self.latest(min(times_s[after] + stale_s, now_s))
+            anchor, velocity = after, self.velocity(later, times_s[later] - times_s[after])
+        else:
+            return None
+        elapsed_s = time_s - times_s[anchor]
+        if velocity is None and abs(elapsed_s) > SHORTEST_WINDOW_S:
+            return None
         columns, rates = self.series.columns, velocity or (0.0, 0.0)
-        x = self._origin[0] + (columns[screening.EAST_M][index] + rates[0] * elapsed_s) / self._scales[0]
-        y = self._origin[1] + (columns[screening.NORTH_M][index] + rates[1] * elapsed_s) / self._scales[1]
-        return (x + 180) % 360 - 180 if self.is_geographic else x, y
+        x = self._origin[0] + (columns[screening.EAST_M][anchor] + rates[0] * elapsed_s) / self._scales[0]
+        y = self._origin[1] + (columns[screening.NORTH_M][anchor] + rates[1] * elapsed_s) / self._scales[1]
+        # A jump is known only once it has lasted, so the later fix may know of one.
+        doubt_m = max(self._doubt_m(anchor), self._doubt_m(max(after, anchor)))
+        return Estimate(((x + 180) % 360 - 180 if self.is_geographic else x, y), doubt_m, anchor, velocity)
 
-    def distance_m(self, index: int, time_s: float, x: float, y: float) -> float:
-        """How far a point is from where this fix would have the vehicle at that time."""
-        own = self.point(index, self.velocity(index, _USUAL_WINDOW_S), time_s - self.series.times_s[index])
-        return math.dist(self._in_metres(*own), self._in_metres(x, y))
-
-    def doubt_m(self, index: int) -> float:
-        """The standard deviation that jitter and a recent jump add to a fix."""
+    def _doubt_m(self, index: int) -> float:
         columns = self.series.columns
         return math.hypot(columns[screening.JITTER_M][index] / 2, columns[screening.DOUBT_M][index])
 

@@ -171,6 +171,40 @@ def test_of_two_inputs_the_first_is_used_while_it_lasts_and_their_disagreement_c
     assert navigator.status(39.9).state == "good" != navigator.status(50).state
 
 
+def two_inputs(easts_m, stated_m):
+    navigator = Navigator(NavigationSettings())
+    for step in range(200):
+        for rank in (0, 1):
+            time_s = step / 5 + rank / 100
+            navigator.add(
+                Pose(
+                    time_s,
+                    easting_m=easts_m(step)[rank],
+                    northing_m=time_s,
+                    uncertainty_m=stated_m[rank],
+                    input_rank=rank,
+                )
+            )
+    return navigator
+
+
+@pytest.mark.parametrize(
+    ("stated_m", "east_m", "uncertainty_m"),
+    [((2, 2), 1, 2), ((4, 1), 2 * 16 / 17, 20 / 17), ((1, 4), 2 / 17, 20 / 17), ((None, 1), 1.6, 1.2)],
+)
+def test_inputs_that_agree_are_weighed_by_their_own_accuracy(stated_m, east_m, uncertainty_m):
+    navigator = two_inputs(lambda _: (0.0, 2.0), stated_m)
+    for fix in (navigator.fix(30, 40), navigator.between(25, 35).fix(30, 40)):
+        assert (fix.x, fix.y, fix.uncertainty_m) == pytest.approx((east_m, 30, uncertainty_m), abs=0.02)
+
+
+def test_spikes_in_a_second_input_move_nothing_and_add_no_doubt():
+    navigator = two_inputs(lambda step: (0.0, 50.0 * (step % 7 == 6)), (1, 1))
+    fixes = [navigator.fix(time_s, 40) for time_s in np.arange(20, 30, 0.1).tolist()]
+    assert max(abs(fix.x) for fix in fixes) < 0.01
+    assert max(fix.uncertainty_m for fix in fixes) < 1.05
+
+
 def test_a_true_heading_beats_a_magnetic_one_which_takes_the_declination():
     navigator = Navigator(NavigationSettings(declination_deg=-15))
     navigator.add(Pose(0, heading_deg=100, magnetic_heading_deg=120))
