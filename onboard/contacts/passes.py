@@ -21,7 +21,7 @@ _STRAIGHT_SHARE, _STRAIGHT_SLACK_M, _STRAIGHT_TURN_DEG = 0.7, 5.0, 60.0
 _LATEST_LOOKS, _MOST_LINES = 3, 4  # of a contact, and of earlier lines, that a new look is compared with
 _MOST_PARTNERS = 48  # of one look, nearest first
 _OPEN_LINES = 4  # the latest lines, whose looks may still be paired differently
-_CHARGED_SHARE = 0.4  # of an offset's square, on each axis
+_CHARGED_SHARE = 0.36  # of an offset's square, on each axis
 _UNMAPPED_SIGHT = 0.5  # for a line whose coverage is not known
 # A pass misses only what it had this probability of seeing, this far round about.
 _SHOULD_SEE, _LEAST_MARGIN_M = 0.6, 1.0
