@@ -147,25 +147,12 @@ class PingBlock:
         ):
             yield replace(self.first, time_s=time_s, samples=samples, scale=scale, offset=offset)
 
-    def amplitudes(self, out: np.ndarray | None = None) -> np.ndarray:
+    def amplitudes(self) -> np.ndarray:
         """Linear amplitudes as float32: finite, and never negative."""
-        if out is None:
-            out = np.empty(self.samples.shape, np.float32)
-        is_scaled = bool(np.count_nonzero(self.scales != 1) or np.count_nonzero(self.offsets))
-        if not is_scaled and self.first.law == "linear" and self.samples.dtype.kind == "u":
-            out[:] = self.samples
-            return out
         with np.errstate(all="ignore"):
-            out[:] = self.samples
-            if is_scaled:
-                out *= self.scales[:, None]
-                out += self.offsets[:, None]
-            if self.first.law == "decibel":
-                out *= np.float32(np.log(10) / 20)
-                np.exp(out, out=out)
-            np.abs(out, out=out)
-            out[~(out < 1e30)] = 0
-        return out
+            values = self.samples.astype(np.float32) * self.scales[:, None] + self.offsets[:, None]
+            values = np.abs(10 ** (values / 20) if self.first.law == "decibel" else values)
+            return np.where(values < 1e30, values, 0)
 
 
 @dataclass(slots=True)

@@ -3,15 +3,14 @@
 import hashlib
 import os
 import re
-import sys
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
 import numba
 
+from onboard.compiled.loading import KernelCache
 from onboard.compiled.location import cache_root, discard_damaged, seal
 
 Parameters = ParamSpec("Parameters")
@@ -19,23 +18,9 @@ Result = TypeVar("Result")
 
 # Reordering is allowed, so that sums vectorise; assuming away NaN and infinity is not.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-_BLAS = "scipy.linalg.cython_blas"
 _directories: dict[Path, bool] = {}  # those in use, and whether each held damage
 _PACKAGE_PARENT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (onboard\.[\w.]+) import", re.MULTILINE)
-
-
-def _spare_blas() -> None:
-    """Where scipy is installed, numba loads its linear algebra just to see that it can. That is 20 MB."""
-    if _BLAS not in sys.modules:
-        sys.modules[_BLAS] = None  # type: ignore[assignment]
-        try:
-            import_module("numba.np.arraymath")
-        finally:
-            del sys.modules[_BLAS]
-
-
-_spare_blas()
 
 
 @cache
@@ -79,20 +64,16 @@ def seal_cache() -> None:
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Compile on first use, and keep the machine code on disk."""
-    directory = cache_directory(function.__module__)
-    # The setting is global, and other numba code in the process must not inherit it.
-    previous = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(directory)
-    try:
-        compiled = numba.njit(
-            cache=directory is not None,
-            fastmath=_FAST_MATH,
-            error_model="numpy",
-            nogil=True,
-            no_cfunc_wrapper=True,
-        )(function)
-    finally:
-        numba.config.CACHE_DIR = previous
+    compiled = numba.njit(fastmath=_FAST_MATH, error_model="numpy", nogil=True, no_cfunc_wrapper=True)(
+        function
+    )
+    if directory := cache_directory(function.__module__):
+        # The setting is global, and other numba code in the process must not inherit it.
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(directory)
+        try:
+            compiled._cache = KernelCache(function)
+        finally:
+            numba.config.CACHE_DIR = previous
     # numba would compile a kernel afresh for each constant that another kernel passes it.
     template_for = compiled.get_call_template
     compiled.get_call_template = lambda kinds, named: template_for(

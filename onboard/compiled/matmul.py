@@ -20,12 +20,15 @@ _VECTOR = ir.VectorType(ir.FloatType(), TILE_COLUMNS)
 
 
 def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    cells, starts, offsets, right, out = (
-        context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args[:5], arguments[:5], strict=True)
+    cells, starts, offsets, right, out, *layer = (
+        context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+        for kind, value in zip(signature.args[2:], arguments[2:], strict=True)
     )
-    row, column = arguments[5:]
-    depth, width = cgutils.unpack_tuple(builder, right.shape)
+    row, column = arguments[:2]
+    (depth,), width = (
+        cgutils.unpack_tuple(builder, offsets.shape),
+        cgutils.unpack_tuple(builder, right.shape)[1],
+    )
     zeros, lane_zero = (
         ir.Constant(_VECTOR, None),
         ir.Constant(ir.VectorType(ir.IntType(32), TILE_COLUMNS), None),
@@ -34,40 +37,86 @@ def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> No
     def element(pointer: Any, index: Any) -> Any:
         return builder.load(builder.gep(pointer, [index]))
 
-    def lanes(array: Any, at_row: Any) -> Any:
-        first = builder.gep(array.data, [builder.add(builder.mul(at_row, width), column)])
-        return builder.bitcast(first, _VECTOR.as_pointer())
+    def lanes(array: Any, start: Any) -> Any:
+        return builder.bitcast(builder.gep(array.data, [builder.add(start, column)]), _VECTOR.as_pointer())
+
+    def spread(value: Any) -> Any:
+        vector = builder.insert_element(zeros, value, ir.IntType(32)(0))
+        return builder.shuffle_vector(vector, vector, lane_zero)
 
     # Only 512-bit registers hold a whole tile; narrower ones take half at a time.
     at_once = TILE_ROWS if binding.get_host_cpu_features().get("avx512f") else TILE_ROWS // 2
     for first in range(0, TILE_ROWS, at_once):
         rows = [builder.add(row, row.type(first + offset)) for offset in range(at_once)]
         windows = [builder.gep(cells.data, [element(starts.data, at_row)]) for at_row in rows]
-        sums = [cgutils.alloca_once_value(builder, zeros) for _ in rows]
+        biases = builder.load(lanes(right, builder.mul(depth, width)), align=4) if layer else zeros
+        sums = [cgutils.alloca_once_value(builder, biases) for _ in rows]
         with cgutils.for_range(builder, depth) as loop:
-            factors, offset = (
-                builder.load(lanes(right, loop.index), align=4),
-                element(offsets.data, loop.index),
-            )
+            factors = builder.load(lanes(right, builder.mul(loop.index, width)), align=4)
+            offset = element(offsets.data, loop.index)
             for window, total in zip(windows, sums, strict=True):
-                spread = builder.insert_element(zeros, element(window, offset), ir.IntType(32)(0))
-                product = builder.fmul(
-                    builder.shuffle_vector(spread, spread, lane_zero), factors, flags=["contract"]
-                )
+                product = builder.fmul(spread(element(window, offset)), factors, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         for at_row, total in zip(rows, sums, strict=True):
-            builder.store(builder.load(total), lanes(out, at_row), align=4)
+            value, target = builder.load(total), builder.mul(at_row, width)
+            if layer:
+                target, floor = element(layer[0].data, at_row), spread(layer[1])
+                value = builder.select(builder.fcmp_ordered(">", value, floor), value, floor)
+            builder.store(value, lanes(out, target), align=4)
+
+
+def _are_laid_out(*arrays: Any) -> bool:
+    kinds = (types.float32, types.intp, types.intp, types.float32, types.float32, types.intp)
+    return all(
+        array.dtype == kind and array.layout == "C" for array, kind in zip(arrays, kinds, strict=False)
+    )
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _multiply_tile(
-    context: Any, cells: Any, starts: Any, offsets: Any, right: Any, out: Any, row: Any, column: Any
+    context: Any, row: Any, column: Any, cells: Any, starts: Any, offsets: Any, right: Any, out: Any
 ) -> Any:
     arrays = (cells, starts, offsets, right, out)
-    kinds = (types.float32, types.intp, types.intp, types.float32, types.float32)
-    if all(array.dtype == kind and array.layout == "C" for array, kind in zip(arrays, kinds, strict=True)):
-        return types.void(*arrays, types.intp, types.intp), _emit_tile
-    return None
+    return (types.void(types.intp, types.intp, *arrays), _emit_tile) if _are_laid_out(*arrays) else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _layer_tile(
+    context: Any,
+    row: Any,
+    column: Any,
+    cells: Any,
+    starts: Any,
+    offsets: Any,
+    right: Any,
+    out: Any,
+    targets: Any,
+    floor: Any,
+) -> Any:
+    arrays = (cells, starts, offsets, right, out, targets)
+    signature = types.void(types.intp, types.intp, *arrays, types.float32)
+    return (signature, _emit_tile) if _are_laid_out(*arrays) else None
+
+
+@kernel
+def apply_layer(
+    cells: np.ndarray,
+    places: np.ndarray,
+    offsets: np.ndarray,
+    right: np.ndarray,
+    out: np.ndarray,
+    floor: float,
+) -> None:
+    """`multiply_windows`, plus the last row of `right`, and at least `floor`.
+
+    `places` has a row of starts in `cells`, and a row of where in `out` each product goes.
+    """
+    starts, targets = places[0], places[1]
+    if len(starts) % TILE_ROWS or right.shape[1] % TILE_COLUMNS or len(right) != len(offsets) + 1:
+        raise ValueError("a product needs whole tiles of matching shapes")
+    for column in range(0, right.shape[1], TILE_COLUMNS):
+        for row in range(0, len(starts), TILE_ROWS):
+            _layer_tile(row, column, cells, starts, offsets, right, out, targets, np.float32(floor))
 
 
 @kernel
@@ -87,7 +136,7 @@ def multiply_windows(
         raise ValueError("a product needs whole tiles of matching shapes")
     for column in range(0, columns, TILE_COLUMNS):
         for row in range(0, rows, TILE_ROWS):
-            _multiply_tile(cells, starts, offsets, right, out, row, column)
+            _multiply_tile(row, column, cells, starts, offsets, right, out)
 
 
 @kernel

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from onboard.contacts.fusion import Entry, fuse, fused_place, line_of
 from onboard.contacts.locate import Look, Place
 from onboard.contacts.pairing import reach_m
-from onboard.contacts.passes import Passes, may_join, twin_of
+from onboard.contacts.passes import WIDEST_SPOT_M, Passes, is_seen_again, may_join
 from onboard.coverage.map import CoverageMap, Patch, Stretch
 from onboard.geo.geodesy import Plane
 from onboard.geo.grid import Grid
@@ -43,6 +43,7 @@ class ContactBook:
         self.tie: Tie | None = None
         self._ids: dict[str, int] = {}
         self._grid, self._passes = Grid(), Passes(self.coverage)
+        self._spots = Grid(2 * WIDEST_SPOT_M)  # of contacts, wherever any of their looks has lain
         self._keys: defaultdict[str, list[str]] = defaultdict(list)  # of each line's looks
         self._drifts_m: dict[str, float] = {}
         self._open: deque[Patch] = deque()
@@ -107,12 +108,13 @@ class ContactBook:
             self._keys[line].append(look.key)
         else:
             self._rebuild(self._ids[look.key], self.entry_of(look.key).looks | {look.key: look})
-        nearby = self._near(look.place, reach_m(look, look.place.uncertainty_m)) if look.place else []
-        changed: set[str] = set()
-        if is_new and (twin := twin_of(look, nearby, absorbed)):
+        if is_new and (twin := self._twin_of(look, absorbed)):
             self._rebuild(self._ids[twin.key], self.entry_of(twin.key).looks | {look.key: look})
         else:
-            changed = self._passes.add(look, nearby)
+            place = look.place if len(self._keys) > 1 else None  # only another line can hold a partner
+            changed = self._passes.add(
+                look, self._near(place, reach_m(look, place.uncertainty_m)) if place else []
+            )
             self._regroup([self.entry_of(key).looks[key] for key in sorted(changed) if key in self._ids])
             if is_new:
                 self._join([look])
@@ -120,6 +122,16 @@ class ContactBook:
             if key in self._ids:
                 self._take_out(key, self._ids[look.key])
         self._note_drifts(look)
+
+    def _twin_of(self, look: Look, absorbed: tuple[str, ...]) -> Look | None:
+        """The look that this one sees again."""
+        if look.place is None:
+            return None
+        for number in self._spots.near(look.place.point, look.place.is_geographic, WIDEST_SPOT_M):
+            for own in self.entries[number].looks.values():
+                if own.key not in absorbed and is_seen_again(look, own):
+                    return own
+        return None
 
     def _placed(self, look: Look) -> Look:
         """In degrees if it can be, and with its line's drift."""
@@ -234,6 +246,9 @@ class ContactBook:
             self._grid.remove(number, earlier.place.point, earlier.place.is_geographic)
         if entry.place:
             self._grid.add(number, entry.place.point, entry.place.is_geographic)
+        for look in entry.looks.values():
+            if look.place and not (earlier and earlier.looks.get(look.key) is look):
+                self._spots.add(number, look.place.point, look.place.is_geographic)
         self.entries[number] = entry
         self._ids.update(dict.fromkeys(entry.looks, number))
         self.next_id = max(self.next_id, number + 1)

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from drivers.records import METRES_A_DEGREE
 from onboard.contacts.fusion import Entry, best_of_each_line, line_of
 from onboard.contacts.locate import Look, Place
 from onboard.contacts.pairing import Pairing, Partner, Sight, may_be_one_object, reach_m
@@ -16,7 +15,7 @@ from onboard.coverage.map import CoverageMap, Patch
 from onboard.geo.geodesy import Plane, offset_m
 
 _SAME_MOMENT_S = 10.0
-_SAME_TURN_S, _SAME_SPOT_M, _WIDEST_SPOT_M = 60.0, 0.7, 2.0
+_SAME_TURN_S, _SAME_SPOT_M, WIDEST_SPOT_M = 60.0, 0.7, 2.0
 _STRAIGHT_SHARE, _STRAIGHT_SLACK_M, _STRAIGHT_TURN_DEG = 0.7, 5.0, 60.0
 _LATEST_LOOKS, _MOST_LINES = 3, 4  # of a contact, and of earlier lines, that a new look is compared with
 _MOST_PARTNERS = 48  # of one look, nearest first
@@ -48,30 +47,12 @@ def is_seen_again(first: Look, second: Look) -> bool:
     if first.track != second.track or abs(first.clock_s - second.clock_s) > _SAME_TURN_S:
         return False
     apart_m = math.hypot(*offset_m(first.place.point, second.place.point, first.place.is_geographic))
-    is_near = apart_m < min((first.length_m + second.length_m) / 2 + _SAME_SPOT_M, _WIDEST_SPOT_M)
+    is_near = apart_m < min((first.length_m + second.length_m) / 2 + _SAME_SPOT_M, WIDEST_SPOT_M)
     return (
         is_near
         and may_be_one_object(first, second)
         and (first.line == second.line or is_one_pass(first, second))
     )
-
-
-def twin_of(look: Look, nearby: Iterable[Entry], absorbed: Collection[str]) -> Look | None:
-    """The look that this one sees again."""
-    if look.place is None:
-        return None
-    # Nearly all in a crowd are ruled out by their northing, which costs far less than a distance.
-    y, reach = (
-        look.place.point[1],
-        1.01 * _WIDEST_SPOT_M / (METRES_A_DEGREE if look.place.is_geographic else 1),
-    )
-    abreast = [
-        own
-        for entry in nearby
-        for own in entry.looks.values()
-        if own.place and abs(own.place.point[1] - y) < reach
-    ]
-    return next((own for own in abreast if own.key not in absorbed and is_seen_again(look, own)), None)
 
 
 def may_join(first: Iterable[Look], second: Collection[Look]) -> bool:

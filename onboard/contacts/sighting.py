@@ -45,9 +45,8 @@ class Sighter:
             along_m = chip.along_m + row * chip.cell_m
             altitude_m = finding.altitude_m or self._passages.at(along_m).reading_at("altitude_m", along_m)
             curvature = self._curvature(along_m, chip.slant_m + column * chip.cell_m)
-            if stitched := self._stitcher.add(
-                finding, measure(finding, altitude_m, layout.is_ground_range, curvature)
-            ):
+            shape = measure(finding, altitude_m, layout.is_ground_range, curvature)
+            if stitched := self._stitcher.add(finding, shape, len(tile.level) * tile.cell_m):
                 piece, absorbed = stitched
                 look = self._look(layout, piece, altitude_m, lines, unix_offset_s)
                 yield Sighting(

@@ -10,7 +10,7 @@ from onboard.detect.finding import Finding
 
 _TOUCHING_M = 0.4
 _LARGE_REACH_M = 2.0
-_SMALL_MEMORY_M, _LARGE_MEMORY_M = 15.0, 200.0
+_LARGE_MEMORY_M = 200.0
 _CONFIDENT = 0.5  # the score from which a large object absorbs the small ones on it
 _HULL_REACH_M = 0.5
 _FINDINGS_A_CLEARING = 16
@@ -106,23 +106,17 @@ class Stitcher:
     """Follows one side."""
 
     def __init__(self) -> None:
-        self._pieces: list[Piece] = []
+        self._small: dict[int, Piece] = {}  # by number, in the order of their latest finding
+        self._large: dict[int, Piece] = {}
         self._count = 0
 
-    def add(self, finding: Finding, shape: Shape) -> tuple[Piece, list[int]] | None:
+    def add(self, finding: Finding, shape: Shape, tile_m: float) -> tuple[Piece, list[int]] | None:
         """The piece that this finding makes or improves, and the numbers of those it absorbs."""
         self._count += 1
         new = Piece(self._count, finding.score, finding, shape, finding)
-        oldest_m = shape.along_m - _LARGE_MEMORY_M
-        recent_m = oldest_m if new.is_large else shape.along_m - _SMALL_MEMORY_M
         if self._count % _FINDINGS_A_CLEARING == 0:
-            self._pieces = [piece for piece in self._pieces if piece.shape.along_span_m[1] > oldest_m]
-        same = [
-            piece
-            for piece in self._pieces
-            if ((stop_m := piece.shape.along_span_m[1]) > recent_m or (stop_m > oldest_m and piece.is_large))
-            and _is_same(piece, new)
-        ]
+            self._forget_before(shape.along_m - _LARGE_MEMORY_M)
+        same = [piece for piece in self._rivals(new, tile_m) if _is_same(piece, new)]
         if not new.is_large:
             if any(piece.is_large for piece in same):
                 return None
@@ -147,10 +141,34 @@ class Stitcher:
         new.number = min(
             (piece.number for piece in same if piece.is_large == new.is_large), default=new.number
         )
-        if numbers := {piece.number for piece in same}:
-            self._pieces = [piece for piece in self._pieces if piece.number not in numbers]
-        self._pieces.append(new)
+        numbers = {piece.number for piece in same}
+        for number in numbers:
+            (self._large if number in self._large else self._small).pop(number)
+        (self._large if new.is_large else self._small)[new.number] = new
         return new, sorted(numbers - {new.number})
+
+    def _forget_before(self, along_m: float) -> None:
+        for pieces in (self._small, self._large):
+            while pieces and next(iter(pieces.values())).shape.along_span_m[1] <= along_m:
+                del pieces[next(iter(pieces))]
+
+    def _rivals(self, new: Piece, tile_m: float) -> list[Piece]:
+        """The pieces that are near enough along track to be the same object, oldest first."""
+        along_m, (start_m, stop_m) = new.shape.along_m, new.shape.along_span_m
+        rivals = [
+            one for one in self._large.values() if one.shape.along_span_m[1] > along_m - _LARGE_MEMORY_M
+        ]
+        if new.is_large:
+            return rivals + list(self._small.values())
+        small = []
+        for piece in reversed(self._small.values()):
+            own_start_m, own_stop_m = piece.shape.along_span_m
+            # Pieces come tile by tile, so no earlier one reaches more than a tile further.
+            if own_stop_m < start_m - tile_m - _TOUCHING_M:
+                break
+            if own_stop_m + _TOUCHING_M >= start_m and own_start_m - _TOUCHING_M <= stop_m:
+                small.append(piece)
+        return rivals + small[::-1]
 
 
 def _falls_short(new: Piece, earlier: Piece) -> bool:

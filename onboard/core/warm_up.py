@@ -8,6 +8,7 @@ from onboard.core.detector import Detector
 from onboard.coverage.sweeping import Sweeper
 from onboard.schema.controls import SetEffort
 from onboard.schema.settings import DetectSettings, Settings
+from onboard.swath.echoes import SAMPLE_KINDS, amplitudes_of
 
 COLD_NOTICE = "Compiling for this processor. This happens once, and takes about a minute on a desktop."
 _MARK = "warm"
@@ -36,6 +37,8 @@ def warm_up() -> None:
     detector.feed(SetEffort(0))
     detector.flush()
     detector.book.coverage.probabilities(np.zeros((1, 1)), np.zeros((1, 1)), False)
+    for kind in SAMPLE_KINDS:
+        amplitudes_of(PingBlock.unscaled(block.first, block.times_s, samples.astype(kind)))
     if was_cold:
         # Most missions never ask for legs, so these are compiled but not always loaded.
         Sweeper(np.ones((2, 2, 5)), np.ones(2), 1.0, 1.0).plan(1.0)

@@ -77,7 +77,9 @@ def _run_track(
     job: Job,
     progress: Progress | None = None,
     broadcast: "Broadcast | None" = None,
+    book: ContactBook | None = None,
 ) -> TrackResult:
+    """With no book to file in, it returns its filings."""
     artist, told = None, 0
     filings: list[Filing] = []
     if job.folder:
@@ -94,9 +96,9 @@ def _run_track(
     watchers = Watchers(
         on_tile if artist or job.is_reviewed else None,
         artist.draw_sighting if artist else None,
-        filings.append,
+        None if book else filings.append,
     )
-    run = TrackRun(track, number, job, watchers, broadcast.book if broadcast else None)
+    run = TrackRun(track, number, job, watchers, book)
     result = TrackResult(run.results, filings, settings=job.settings_for(track), trace=trace)
     for message in run.messages(broadcast.wait) if broadcast else run.messages():
         if broadcast:
@@ -198,17 +200,20 @@ def replay(
     """The contacts do not depend on the number of workers. Those of a mission have the vehicle's ids."""
     results: Iterable[TrackResult]
     flown = Flown(tracks)
+    survey = Survey(ContactBook(flown.next_id, flown.ids_for), [], [])
     if broadcast:
-        broadcast.advisor.book = ContactBook(flown.next_id, flown.ids_for)
+        broadcast.advisor.book = survey.book
     if workers > 1 and len(tracks) > 1 and not broadcast and not job.speed:
         results = _in_parallel(tracks, job, min(workers, len(tracks)), progress)
     else:
-        results = (_run_track(track, number, job, progress, broadcast) for number, track in enumerate(tracks))
-    survey = Survey(ContactBook(flown.next_id, flown.ids_for), [], [])
+        results = (
+            _run_track(track, number, job, progress, broadcast, survey.book)
+            for number, track in enumerate(tracks)
+        )
     for result in results:
-        first = len(survey.book.coverage)
         for filing in result.filings:
             survey.book.file(filing)
+        first = survey.tracks[-1].stretches.stop if survey.tracks else 0
         result.stretches = range(first, len(survey.book.coverage))
         result.filings.clear()
         survey.tracks.append(result)
@@ -217,7 +222,6 @@ def replay(
         survey.book.restore(filed.contact, filed.looks)
         survey.unrecorded += 1
         if broadcast:
-            broadcast.book.restore(filed.contact, filed.looks)
             broadcast.send(filed.contact)
     survey.contacts = survey.book.active()
     if broadcast:

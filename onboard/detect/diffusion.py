@@ -126,15 +126,16 @@ def extend(
         for feature in range(dimensions):
             weights[landmark, feature] = 2 * landmarks[landmark, feature] / width
             weights[landmark, dimensions + 1] -= landmarks[landmark, feature] ** 2 / width
-    block = np.zeros((dimensions + 2, _BLOCK_PATCHES), float32)
+    at_once = min((patches // TILE_COLUMNS + 1) * TILE_COLUMNS, _BLOCK_PATCHES)
+    block = np.zeros((dimensions + 2, at_once), float32)
     block[dimensions + 1] = 1
-    kernels = np.empty((count, _BLOCK_PATCHES), float32)
-    sums = np.empty((_VECTORS, _BLOCK_PATCHES), float32)
+    kernels = np.empty((count, at_once), float32)
+    sums = np.empty((_VECTORS, at_once), float32)
     flat, norms, degrees = kernels.reshape(-1), block[dimensions], sums[0]
     sparsity = np.empty(patches, float32)
     coordinates = np.empty((COORDINATES, patches), float32)
-    for start in range(0, patches, _BLOCK_PATCHES):
-        taken = min(_BLOCK_PATCHES, patches - start)
+    for start in range(0, patches, at_once):
+        taken = min(at_once, patches - start)
         norms[:] = 0
         for feature in range(dimensions):
             source, target = features[feature, start:], block[feature]

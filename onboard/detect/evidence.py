@@ -29,10 +29,14 @@ def _log_peak(image: np.ndarray, row: int, column: int) -> float:
 
 
 @kernel
-def gather_evidence(
-    maps: Maps, bottom: np.ndarray, columns: int, places: np.ndarray, candidates: np.ndarray
+def _gather(
+    images: tuple[np.ndarray, ...],
+    bottom: np.ndarray,
+    columns: int,
+    places: np.ndarray,
+    candidates: np.ndarray,
 ) -> None:
-    """Fill in the features of stages 1 and 2, and those that tell clutter. `columns` are of 24 cm."""
+    maps = Maps(*images)
     for index in range(len(places)):
         row, column, end = places[index, 0], places[index, 1], places[index, 2]
         candidate = candidates[index]
@@ -76,6 +80,14 @@ def gather_evidence(
         sine = bottom[2 * row] / (2 * column + 1)
         candidate["nadir"], candidate["water"] = min(sine, 1.0) ** 2, min(max(4 * (sine - 1), 0.0), 1.0)
         candidate["nadir_shadow"] = candidate["nadir"] * shadow
+
+
+def gather_evidence(
+    maps: Maps, bottom: np.ndarray, columns: int, places: np.ndarray, candidates: np.ndarray
+) -> None:
+    """Fill in the features of stages 1 and 2, and those that tell clutter. `columns` are of 24 cm."""
+    # numba takes longer to recognise a named tuple than to do all this.
+    _gather(tuple(maps), bottom, columns, places, candidates)
 
 
 @kernel

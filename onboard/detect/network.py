@@ -7,11 +7,10 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy import float32
 
-from onboard.compiled.images import copy
 from onboard.compiled.jit import kernel
-from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, multiply_windows
+from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, apply_layer
 
-_CELLS_AT_ONCE = 128  # output cells
+_CACHE_LINE_BYTES = 64
 SQUEEZE_SIGMAS = 8.0  # a network sees contrast squeezed into -1 to 1, and this much reaches one half
 
 
@@ -53,28 +52,19 @@ def convolve(
             for channel in range(channels):
                 offsets[first + channel] = (down * width + right) * dilation * channels + channel
     out = np.empty((rows + 2 * border, columns + 2 * border, outputs), float32)
-    targets = out.reshape(rows + 2 * border, -1)
-    targets[:border], targets[border + rows :] = 0, 0
-    # A few rows at a time, so that their sums never leave the cache.
-    batch = min(max(_CELLS_AT_ONCE // columns, 1), rows)
-    starts = np.zeros(-(-batch * columns // TILE_ROWS) * TILE_ROWS, np.intp)
-    sums, biases = np.empty((len(starts), outputs), float32), np.empty((columns, outputs), float32)
-    for column in range(columns):
-        copy(weights[-1], biases[column])
-    sources, bias = sums.reshape(-1), biases.reshape(-1)
-    for top in range(0, rows, batch):
-        count = min(batch, rows - top)
-        for row in range(count):
-            for column in range(columns):
-                starts[row * columns + column] = ((top + row) * width + column) * stride * channels
-        cells = -(-count * columns // TILE_ROWS) * TILE_ROWS
-        multiply_windows(padded, starts[:cells], offsets, weights[:-1], sums[:cells])
-        for row in range(count):
-            line = targets[top + row + border]
-            line[: border * outputs], line[(border + columns) * outputs :] = 0, 0
-            source, target = sources[row * len(bias) :], line[border * outputs :]
-            for index in range(len(bias)):
-                target[index] = max(source[index] + bias[index], float32(floor))
+    lines = out.reshape(rows + 2 * border, -1)
+    lines[:border], lines[border + rows :] = 0, 0
+    # Cells beyond the last fill up its tile, and repeat the first.
+    places = np.empty((2, -(-rows * columns // TILE_ROWS) * TILE_ROWS), np.intp)
+    for row in range(rows):
+        line, starts, targets = lines[row + border], places[0, row * columns :], places[1, row * columns :]
+        line[: border * outputs], line[(border + columns) * outputs :] = 0, 0
+        for column in range(columns):
+            starts[column] = (row * width + column) * stride * channels
+            targets[column] = (row + border) * len(line) + (column + border) * outputs
+    for cell in range(rows * columns, places.shape[1]):
+        places[0, cell], places[1, cell] = places[0, 0], places[1, 0]
+    apply_layer(padded, places, offsets, weights, out, floor)
     return out
 
 
@@ -124,7 +114,11 @@ class Network:
             parts.append(padded.ravel())
             table.append((layer.rows, layer.columns, outputs, layer.stride, layer.padding, layer.dilation))
             inputs, padded_inputs = layer.outputs, outputs
-        self._table, self._weights = np.array(table, np.intp), np.concatenate(parts)
+        # A vector that straddles two cache lines takes two loads.
+        size = sum(map(len, parts))
+        room = np.empty(size + _CACHE_LINE_BYTES // 4, float32)
+        self._weights = np.concatenate(parts, out=room[-room.ctypes.data % _CACHE_LINE_BYTES // 4 :][:size])
+        self._table = np.array(table, np.intp)
 
     def shape_after(self, rows: int, columns: int) -> tuple[int, int]:
         """The size of the output; (0, 0) if the input is too small."""

@@ -90,6 +90,8 @@ def classify(image: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return classes
 
 
+@kernel
 def segment_chip(image: np.ndarray, state: np.ndarray) -> np.ndarray:
-    centres, _ = find_centres(running_sums(image), 0.0, CHIP_BOUNDS, PAPER_SCHEDULE, state)
+    """The classes of a chip whose seabed is at one half."""
+    centres, _ = find_centres(running_sums(image), 0.0, CHIP_BOUNDS.copy(), PAPER_SCHEDULE, state)
     return classify(image, centres)

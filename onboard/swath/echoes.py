@@ -1,14 +1,19 @@
 """The most recent pings of one side at full resolution, to be resampled on demand."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from numpy import float32
+from numpy.typing import DTypeLike
 
 from drivers.records import Ping, PingBlock
 from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import fast_exp
 from onboard.swath.resample import resample
 
+SAMPLE_KINDS = tuple(map(np.dtype, (np.uint8, np.uint16, float32)))  # that are converted as they are
+_NEPERS_A_DECIBEL = float32(math.log(10) / 20)
 _SPARE_PINGS = 16
 _ROOMY_SAMPLES = 1 << 19  # narrow pings are given this much room, and so are seldom moved
 _SAMPLES_AT_ONCE = 1 << 18
@@ -30,13 +35,51 @@ def ping_positions(edges_m: np.ndarray, along_m: float, cell_m: float, rows: int
 
 
 @kernel
-def mirror(rows: np.ndarray, out: np.ndarray) -> None:
-    """Copy each row, far end first."""
-    last = np.uint64(rows.shape[1] - 1)
-    for row in range(len(rows)):
-        source, target = rows[row], out[row]
+def to_amplitudes(
+    samples: np.ndarray, scales: np.ndarray, offsets: np.ndarray, how: tuple[bool, bool], out: np.ndarray
+) -> None:
+    """|sample x scale + offset|, or 0 if that is not finite. `how` is: in decibels, and far end first."""
+    is_decibel, is_backwards = how
+    last = np.uint64(samples.shape[1] - 1)
+    for row in range(len(out)):
+        source, target, scale, offset = samples[row], out[row], scales[row], offsets[row]
+        if is_backwards:
+            for column in range(len(target)):
+                target[column] = float32(source[last - np.uint64(column)]) * scale + offset
+        else:
+            for column in range(len(target)):
+                target[column] = float32(source[column]) * scale + offset
+        for column in range(len(target) * is_decibel):
+            level = target[column]
+            target[column] = fast_exp(level * _NEPERS_A_DECIBEL) if level > -np.inf else float32(0)
         for column in range(len(target)):
-            target[column] = source[last - np.uint64(column)]
+            size = abs(target[column])
+            target[column] = size if size < float32(1e30) else float32(0)
+
+
+def amplitudes_of(block: PingBlock, out: np.ndarray | None = None) -> np.ndarray:
+    """Linear amplitudes as float32: finite, and never negative."""
+    # Port is often stored far to near.
+    is_backwards = block.samples.strides[1] < 0
+    samples = block.samples[:, ::-1] if is_backwards else block.samples
+    out = np.empty(samples.shape, float32) if out is None else out
+    # Each other kind of array would be compiled for, perhaps in flight.
+    kind = samples.dtype if samples.dtype in SAMPLE_KINDS else float32
+    to_amplitudes(
+        _plain(samples, kind),
+        _plain(block.scales, float32),
+        _plain(block.offsets, float32),
+        (block.first.law == "decibel", is_backwards),
+        out,
+    )
+    return out
+
+
+def _plain(array: np.ndarray, kind: DTypeLike) -> np.ndarray:
+    if array.flags.carray and array.dtype == kind:
+        return array
+    with np.errstate(all="ignore"):
+        return np.array(array, kind, order="C")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,19 +120,13 @@ class EchoBuffer:
         start, stop = self._count, self._count + added
         ping, layout = block.first, self.layout
         if (len(ping.samples), ping.start_m, ping.range_m) == (self._samples, layout.start_m, layout.range_m):
-            # Port is often stored far to near, and numpy converts backwards at a fifth of the speed.
-            if block.samples.strides[1] < 0:
-                mirror(
-                    replace(block, samples=block.samples[:, ::-1]).amplitudes(), self._amplitudes[start:stop]
-                )
-            else:
-                block.amplitudes(self._amplitudes[start:stop])
+            amplitudes_of(block, self._amplitudes[start:stop])
         else:
             sample_m = (ping.range_m - ping.start_m) / len(ping.samples)
             first_edge = (layout.start_m - ping.start_m) / sample_m
             at_once = max(_SAMPLES_AT_ONCE // len(ping.samples), 1)
             for first in range(0, added, at_once):
-                part = block[first : first + at_once].amplitudes()
+                part = amplitudes_of(block[first : first + at_once])
                 rows, out = (
                     self._edge_numbers[: len(part) + 1],
                     self._amplitudes[start + first :][: len(part)],

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from drivers.records import Ping, PingBlock
 from onboard.desk.report.waterfall import paint
 from onboard.swath import amplitude, bottom, echoes, gain, polarity
 from onboard.swath.amplitude import Curve
@@ -27,13 +28,22 @@ def test_resample(step, first_edge):
     assert_allclose(out, naive.area_weights(row_edges, 20) @ source @ across.T, atol=5e-3)
 
 
-def test_ping_positions_and_mirror():
-    edges_m, rows, out = np.cumsum(np.abs(noise(30)), dtype=float), noise(3, 41), noise(3, 41, seed=1)
+def test_ping_positions():
+    edges_m = np.cumsum(np.abs(noise(30)), dtype=float)
     assert_allclose(
         echoes.ping_positions(edges_m, -1.0, 0.7, 50), np.interp(0.7 * np.arange(51) - 1, edges_m, range(30))
     )
-    echoes.mirror(rows, out)
-    assert_array_equal(out, rows[:, ::-1])
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2", "i2", "f4", "f8"])
+@pytest.mark.parametrize("law", ["linear", "decibel"])
+@pytest.mark.parametrize("step", [1, -1, 2])
+def test_amplitudes(kind, law, step):
+    samples = (60 * np.abs(noise(3, 82))).astype(kind)[:, ::step]
+    if samples.dtype.kind == "f":
+        samples[0, :3] = np.nan, np.inf, -np.inf
+    block = PingBlock(Ping("port", 0, samples[0], 30, law=law), np.arange(3.0), samples, *noise(2, 3) / 2)
+    assert_allclose(echoes.amplitudes_of(block), block.amplitudes(), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(
