@@ -10,7 +10,8 @@ from drivers.records import InputError
 from onboard.bus.publisher import Fields, Handlers
 from onboard.contacts.book import ContactBook
 from onboard.contacts.fusion import Entry
-from onboard.coverage.legs import Legs, legs_over, pass_for, profile_of
+from onboard.coverage.forecast import profile_of
+from onboard.coverage.legs import Legs, Planner, pass_for
 from onboard.coverage.totals import picture_of
 from onboard.geo.geodesy import Plane
 from onboard.schema.requests import Area, GetCoverage, GetGaps, GetLegs, SetArea
@@ -33,7 +34,7 @@ class Advisor:
             GetGaps: self._gaps,
             GetLegs: self._legs,
         }
-        self._on_area = on_area
+        self._on_area, self._planner = on_area, Planner()
         self._worker = ThreadPoolExecutor(1, "advisor")
 
     def close(self) -> None:
@@ -85,7 +86,7 @@ class Advisor:
         region, profile = self._region(), profile_of(coverage, self.range_m)
         start = region.place(request.start) if request.start else self._vehicle_on(region.plane)
         return self._worker.submit(
-            lambda: _fields(legs_over(region, coverage, profile, request.probability, start))
+            lambda: _fields(self._planner.legs_over(region, coverage, profile, request.probability, start))
         )
 
     def _vehicle_on(self, plane: Plane) -> complex | None:

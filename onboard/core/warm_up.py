@@ -5,7 +5,8 @@ import numpy as np
 from drivers.records import Ping, PingBlock, Pose
 from onboard.compiled.jit import cache_directory, seal_cache, was_damaged
 from onboard.core.detector import Detector
-from onboard.coverage.sweeping import Sweeper
+from onboard.coverage.legs import route_over
+from onboard.coverage.routing import Seabed
 from onboard.schema.controls import SetEffort
 from onboard.schema.settings import DetectSettings, Settings
 from onboard.swath.echoes import SAMPLE_KINDS, amplitudes_of
@@ -41,7 +42,9 @@ def warm_up() -> None:
         amplitudes_of(PingBlock.unscaled(block.first, block.times_s, samples.astype(kind)))
     if was_cold:
         # Most missions never ask for legs, so these are compiled but not always loaded.
-        Sweeper(np.ones((2, 2, 5)), np.ones(2), 1.0, 1.0).plan(1.0)
+        route_over(
+            Seabed(np.zeros(1, complex), np.zeros((1, 1, 3)), np.ones((1, 1)), 1.0, 1.0), 0.5, 1 + 0j, None
+        )
     if was_cold and (directory := cache_directory(__name__)):
         seal_cache()
         (directory / _MARK).touch()

@@ -70,10 +70,6 @@ class Region:
         """Of a point in the area's own frame."""
         return complex(self.plane.place(*(self._tie.to_degrees(point) if self._tie else point)))
 
-    def is_near(self, place: complex, distance_m: float) -> bool:
-        """Inside it, or within this distance."""
-        return self.shape.distance(shapely.Point(place.real, place.imag)) <= distance_m
-
     def table(self, along: complex, along_m: float, across_m: float) -> tuple[np.ndarray, np.ndarray]:
         """The centres of cells of about this size, with rows running `along`; and which are inside."""
         turned = np.array(self.shape.exterior.coords).view(complex) / along
@@ -84,18 +80,23 @@ class Region:
         places = (axes[0] + 1j * axes[1][:, None]) * along
         return places, shapely.contains_xy(self.shape, places.real, places.imag)
 
-    def looks_at(self, coverage: CoverageMap, places: np.ndarray) -> np.ndarray:
+    def looks_at(self, coverage: CoverageMap, places: np.ndarray, kept: int = 0) -> np.ndarray:
         """Raises InputError if the map is all in the other frame."""
         if coverage.frames and self.plane.is_geographic not in coverage.frames:
             raise InputError(f"the area is in frame {self.frame}, and navigation is not")
-        return coverage.looks_at(*self.plane.point(places), self.plane.is_geographic)
+        return coverage.looks_at(*self.plane.point(places), self.plane.is_geographic, kept)
 
     def sample(self, coverage: CoverageMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The table by which it is judged, and the probability in each cell."""
-        cell_m = max(math.sqrt(shapely.oriented_envelope(self.shape).area / _MOST_CELLS), _FINEST_CELL_M)
+        cell_m = max(math.sqrt(self.envelope_m2 / _MOST_CELLS), _FINEST_CELL_M)
         # Coverage changes far faster across track than along it, and lines mostly run the long way.
         places, is_inside = self.table(self.length_way, 2 * cell_m, cell_m / 2)
         return places, is_inside, np.nan_to_num(self.looks_at(coverage, places)[..., 0])
+
+    @property
+    def envelope_m2(self) -> float:
+        """The area of the least rectangle round it."""
+        return float(shapely.oriented_envelope(self.shape).area)
 
     @property
     def length_way(self) -> complex:

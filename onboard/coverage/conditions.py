@@ -136,6 +136,8 @@ def measure_bands(
         seabed += seen[column] / (count - first) * (column >= first)
         water += seen[column] / max(first - 2 - first // 3, 1) * (first // 3 <= column < first - 2)
     has_water = first - 2 > first // 3
+    # With no range gain, the water near the sonar may be louder than the farthest seabed.
+    noise = min(water, seen[first:].min())
     if math.isnan(remembered[0]):
         for column in range(count):
             remembered[column] = seen[max(column, first)]
@@ -169,7 +171,7 @@ def measure_bands(
         own[3] = -math.log(max(abs(1 - curvature * ground_m), 0.05))
         own[4] = math.log(sigmas[len(sigmas) // 2, block])
         own[5] = steps / sizes
-        own[7] = min(own[6] - water, _AMPLE_SIGNAL) if has_water else _AMPLE_SIGNAL
+        own[7] = min(own[6] - noise, _AMPLE_SIGNAL) if has_water else _AMPLE_SIGNAL
         own[6] -= seabed
     return out
 

@@ -142,23 +142,23 @@ class CoverageMap:
             lines.setdefault(self._lines[int(line)], []).append(number)
         return lines
 
-    def overlay(self, xs: np.ndarray, ys: np.ndarray, numbers: list[int]) -> np.ndarray:
+    def overlay(self, xs: np.ndarray, ys: np.ndarray, numbers: list[int], kept: int = 0) -> np.ndarray:
         """What these rows saw of each point."""
-        return overlay.overlay(xs, ys, self._rows[numbers], self._percents[numbers])
+        return overlay.overlay(xs, ys, self._rows[numbers], self._percents[numbers], kept)
 
-    def looks_at(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool) -> np.ndarray:
+    def looks_at(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool, kept: int = 0) -> np.ndarray:
         """What all the stretches saw of a table of points, in which neighbours lie near each other."""
         middle = (float(xs.flat[xs.size // 2]), float(ys.flat[ys.size // 2]))
-        plane, out = Plane(middle, is_geographic), np.full((*xs.shape, overlay.POINT_COLUMNS), np.nan)
+        plane, out = Plane(middle, is_geographic), np.full((*xs.shape, 1 + 3 * kept), np.nan)
         corners = np.s_[:: max(xs.shape[0] - 1, 1), :: max(xs.shape[1] - 1, 1)]
         places = plane.place(xs[corners], ys[corners])
         reach_m = float(np.abs(places - places.mean()).max())
         if reach_m > _PIECE_M and xs.size > 1:
             axis = int(xs.shape[1] > xs.shape[0])
             halves = zip(np.array_split(xs, 2, axis), np.array_split(ys, 2, axis), strict=True)
-            return np.concatenate([self.looks_at(*half, is_geographic) for half in halves], axis)
+            return np.concatenate([self.looks_at(*half, is_geographic, kept) for half in halves], axis)
         if numbers := self.grid.near(plane.point(complex(places.mean())), is_geographic, reach_m):
-            out[:] = self.overlay(xs.ravel(), ys.ravel(), numbers).reshape(out.shape)
+            out[:] = self.overlay(xs.ravel(), ys.ravel(), numbers, kept).reshape(out.shape)
         return out
 
     def probabilities(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool) -> np.ndarray:

@@ -10,21 +10,24 @@ from onboard.compiled.jit import helper, kernel
 X, Y, X_SCALE, Y_SCALE, PERIOD, FAR_EAST, FAR_NORTH, END_EAST, END_NORTH = range(9)
 END_FAR_EAST, END_FAR_NORTH, FAR_M, REACH_M, LINE, CLOCK_S = range(9, 15)
 ROW_COLUMNS = 15
-# A point's row. The probability is NaN where no stretch lies; the others are of the best look.
-POINT_COLUMNS = 4
-PROBABILITY, BEARING_RAD, RANGE_M, BEST = range(POINT_COLUMNS)
+# A look's row. A point has a row of its probability, NaN where no stretch lies, and then its best looks.
+PROBABILITY = 0
+CHANCE, BEARING_RAD, RANGE_M = range(3)
+MOST_LOOKS = 8  # combined at one point
 
 # Two looks are unlike once they differ by about this much in bearing, or in the logarithm of range.
 _UNLIKE_RAD, _UNLIKE_RANGE = math.radians(45), 0.5
+_WHOLLY_UNLIKE = 3.75  # the exponential is then under a millionth
 _MOST_NOVELTY = 0.8  # even unlike looks are at the same object, on the same seabed
-_MOST_LOOKS = 8  # combined at one point
 _SEAM = 1e-3  # of a stretch's length, so that no point falls between two
 
 
 @helper
 def novelty(turn_rad: float, range_m: float, other_range_m: float) -> float:
     """N = 0.8 (1 - exp(-(turn / 45 degrees)^2 - (log(range ratio) / 0.5)^2)): what a second look is worth."""
-    turn = ((turn_rad + math.pi) % (2 * math.pi) - math.pi) / _UNLIKE_RAD
+    turn = (turn_rad - 2 * math.pi * math.floor(turn_rad / (2 * math.pi) + 0.5)) / _UNLIKE_RAD
+    if abs(turn) > _WHOLLY_UNLIKE:
+        return _MOST_NOVELTY
     ratio = math.log((range_m + 1) / (other_range_m + 1)) / _UNLIKE_RANGE
     return _MOST_NOVELTY * (1 - math.exp(-turn * turn - ratio * ratio))
 
@@ -50,10 +53,35 @@ def beam_through(point: complex, far: complex, end: complex, end_far: complex) -
     return -1.0, -1.0
 
 
+@helper
+def rank_look(looks: np.ndarray, count: int, chance: float, bearing_rad: float, range_m: float) -> int:
+    """In place: put one more look among the first `count`, best first. Returns how many there are now."""
+    at = count
+    while at and looks[at - 1, CHANCE] < chance:
+        for field in range(3):
+            looks[at, field] = looks[at - 1, field]
+        at -= 1
+    looks[at, CHANCE], looks[at, BEARING_RAD], looks[at, RANGE_M] = chance, bearing_rad, range_m
+    return min(count + 1, MOST_LOOKS)
+
+
+@helper
+def missed_by_all(looks: np.ndarray, count: int) -> float:
+    """1 - P = product of (1 - N p) over looks, where N is a look's least novelty against any better one."""
+    missed = 1.0
+    for look in range(count):
+        worth = 1.0
+        for better in range(look):
+            turn_rad = looks[look, BEARING_RAD] - looks[better, BEARING_RAD]
+            worth = min(worth, novelty(turn_rad, looks[look, RANGE_M], looks[better, RANGE_M]))
+        missed *= 1 - worth * looks[look, CHANCE]
+    return missed
+
+
 @kernel
-def overlay(xs: np.ndarray, ys: np.ndarray, rows: np.ndarray, percents: np.ndarray) -> np.ndarray:
-    """P = 1 - product of (1 - N p) over looks, where N is a look's least novelty against any better one."""
-    out, looks = np.full((len(xs), POINT_COLUMNS), np.nan), np.empty((_MOST_LOOKS + 1, 3))
+def overlay(xs: np.ndarray, ys: np.ndarray, rows: np.ndarray, percents: np.ndarray, kept: int) -> np.ndarray:
+    """For each point: P, and then the `kept` best of its looks, or NaN."""
+    out, looks = np.full((len(xs), 1 + 3 * kept), np.nan), np.empty((MOST_LOOKS + 1, 3))
     for index in range(len(xs)):
         count = 0
         for stretch in range(len(rows)):
@@ -68,23 +96,13 @@ def overlay(xs: np.ndarray, ys: np.ndarray, rows: np.ndarray, percents: np.ndarr
             along, share = beam_through(complex(east * row[X_SCALE], north_m), far, end, end_far)
             if along < 0:
                 continue
-            chance, at = percents[stretch, int(share * percents.shape[1])] / 100, count
-            while at and looks[at - 1, PROBABILITY] < chance:
-                for field in range(3):
-                    looks[at, field] = looks[at - 1, field]
-                at -= 1
-            beam = far + along * (end_far - end - far)
-            looks[at, PROBABILITY], looks[at, RANGE_M] = chance, share * row[FAR_M]
-            looks[at, BEARING_RAD] = math.atan2(beam.real, beam.imag)
-            count = min(count + 1, _MOST_LOOKS)
-        missed = 1.0
-        for look in range(count):
-            worth = 1.0
-            for better in range(look):
-                turn_rad = looks[look, BEARING_RAD] - looks[better, BEARING_RAD]
-                worth = min(worth, novelty(turn_rad, looks[look, RANGE_M], looks[better, RANGE_M]))
-            missed *= 1 - worth * looks[look, PROBABILITY]
+            chance, beam = (
+                percents[stretch, int(share * percents.shape[1])] / 100,
+                far + along * (end_far - end - far),
+            )
+            count = rank_look(looks, count, chance, math.atan2(beam.real, beam.imag), share * row[FAR_M])
         if count:
-            out[index, PROBABILITY], out[index, BEST] = 1 - missed, looks[0, PROBABILITY]
-            out[index, BEARING_RAD], out[index, RANGE_M] = looks[0, BEARING_RAD], looks[0, RANGE_M]
+            out[index, PROBABILITY] = 1 - missed_by_all(looks, count)
+        for field in range(3 * min(count, kept)):
+            out[index, 1 + field] = looks[field // 3, field % 3]
     return out

@@ -16,7 +16,7 @@ BAND_FEATURES = (
     "roughness",
     "grain",  # how much of that is left between neighbouring cells; noise is all grain
     "level",  # against the tile's seabed
-    "signal",  # above the water column's noise
+    "signal",  # above the noise: the water column, or the darkest range if that is less
     "dim",  # shares of the band that are darker than that range has been, by three margins
     "dark",
     "black",

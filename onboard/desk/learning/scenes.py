@@ -23,6 +23,7 @@ _CLEARANCE_M = 1.0
 _FIELD_SHARE = 0.04
 _MOST_POINTS = 200
 _SMOOTHING_PIXELS = 16
+_NOISE_QUANTILE = 0.02
 _SHADED_POWER, _HIDDEN_SHARE = 0.1, 0.85
 
 
@@ -234,8 +235,26 @@ def paste(
             ):
                 scene.heights_m, scene.is_object = before
                 scene.laid.pop()
+    bare = strip.pixels.copy()
     _render(scene, False, False)
+    strip.pixels = np.sqrt(bare**2 + _echo_shares(bare, strip.bottom) * (strip.pixels**2 - bare**2))
     return pasted
+
+
+def _smoothed(pixels: np.ndarray) -> np.ndarray:
+    rows, columns = pixels.shape
+    return resized(resized(pixels, rows // _SMOOTHING_PIXELS, columns // _SMOOTHING_PIXELS), rows, columns)
+
+
+def _echo_shares(pixels: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Of each pixel's power. The rest is the sonar's noise, which no object lights or shades."""
+    level = _smoothed(pixels)
+    # With no water in the picture, its darkest part may be plain seabed.
+    floor = np.quantile(level[::4, ::4], _NOISE_QUANTILE) * (np.median(bottom) > _SMOOTHING_PIXELS)
+    # In the water, where an object at nadir echoes, it is as loud as on the seabed below.
+    first = np.minimum(bottom.astype(int) + _SMOOTHING_PIXELS, pixels.shape[1] - 1)
+    level = np.take_along_axis(level, np.maximum(np.arange(pixels.shape[1]), first[:, None]), axis=1)
+    return np.maximum(1 - (float32(floor) / (level + float32(1e-12))) ** 2, float32(0))
 
 
 def _render(scene: _Scene, has_relief: bool, may_float: bool) -> np.ndarray:
@@ -258,7 +277,7 @@ def _render(scene: _Scene, has_relief: bool, may_float: bool) -> np.ndarray:
         dark = _pixels_in(is_shaded, window[0].start, window[1].start)
         strip.patches.append(laid.patch._replace(near=laid.patch.near - lead, lit=lit, dark=dark))
 
-    level = resized(resized(pixels, rows // _SMOOTHING_PIXELS, columns // _SMOOTHING_PIXELS), rows, columns)
+    level = _smoothed(pixels)
     first = np.minimum(scene.bottom.astype(int) + _SMOOTHING_PIXELS, columns - 1)
     lit_level = np.where(np.arange(columns) < first[:, None], level[np.arange(rows), first][:, None], level)
     is_seabed = np.arange(columns) > strip.bottom[:, None]
