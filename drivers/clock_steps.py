@@ -15,6 +15,7 @@ _CONTEXT_ROWS, _CONTEXT_RECORDS = 1200, 6
 _SPEED_WINDOW_S = 8.0
 _UNDER_WAY_M_S = 0.3  # a vehicle that holds station may really have paused
 _LONGEST_FIX_S = 4.0
+_SINGLES = (Ping, Pose)
 
 
 def _stream_and_times(record: Record) -> tuple[object, np.ndarray]:
@@ -101,14 +102,15 @@ class _Clock:
 def without_clock_steps(records: Iterable[Record], notes: Notes) -> Iterator[Record]:
     """The same records in the same order. After a jump in time, some wait for the next fixes."""
     clock, held_rows = _Clock(notes), 0
+    latest_s, offsets_s = clock.latest_s, clock.offsets_s
     held: list[Record] = []
     poses: deque[Record] = deque(maxlen=_CONTEXT_ROWS // 3)
     blocks: deque[Record] = deque(maxlen=2)
     for record in records:
-        if isinstance(record, (Ping, Pose)):
+        if isinstance(record, _SINGLES):
             stream: object = record.side if isinstance(record, Ping) else None
             last_s, rows = record.time_s, 1
-            is_jump = _is_jump(last_s - clock.latest_s.get(stream, last_s))
+            is_jump = _is_jump(last_s - latest_s.get(stream, last_s))
         else:
             stream, times_s = _stream_and_times(record)
             last_s, rows = float(times_s[-1]), len(times_s)
@@ -124,9 +126,11 @@ def without_clock_steps(records: Iterable[Record], notes: Notes) -> Iterator[Rec
                 blocks.extend(one for one in held if isinstance(one, PoseBlock))
                 held, held_rows = [], 0
             continue
-        clock.latest_s[stream] = last_s
-        if isinstance(record, (Pose, PoseBlock)):
-            (poses if isinstance(record, Pose) else blocks).append(record)
-        offset_s = clock.offsets_s.get(stream)
+        latest_s[stream] = last_s
+        if stream is None:
+            poses.append(record)
+        elif type(record) is PoseBlock:
+            blocks.append(record)
+        offset_s = offsets_s and offsets_s.get(stream)
         yield _with_times(record, _stream_and_times(record)[1] + offset_s) if offset_s else record
     yield from clock.release([*blocks, *poses], held) if held else ()

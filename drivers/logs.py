@@ -10,6 +10,7 @@ from drivers.reading import Notes, ReadOptions
 from drivers.records import InputError, Ping, PingBlock, Record
 
 HEAD_BYTES = 1 << 16
+_PINGS = (Ping, PingBlock)
 
 
 class LogFormat(Protocol):
@@ -55,10 +56,11 @@ def read_log(
     options, has_pings = options or ReadOptions(), False
     try:
         for record in without_clock_steps(FORMATS[name].read(path, options, notes), notes):
-            if isinstance(record, (Ping, PingBlock)):
-                ping, count = (record, 1) if isinstance(record, Ping) else (record.first, len(record))
-                if fault := ping.fault():
-                    notes.damage[f"pings skipped because {fault}"] += count
+            if isinstance(record, _PINGS):
+                if fault := (record if isinstance(record, Ping) else record.first).fault():
+                    notes.damage[f"pings skipped because {fault}"] += (
+                        1 if isinstance(record, Ping) else len(record)
+                    )
                     continue
                 has_pings = True
             yield record

@@ -33,6 +33,10 @@ class _WirePing(msgspec.Struct):
     mount: Mount = CENTRED
 
 
+_ping_from = msgspec.msgpack.Decoder(_WirePing).decode
+_map_from = msgspec.msgpack.Decoder(dict).decode
+
+
 def _plain(value: object) -> object:
     return (
         value.item() if isinstance(value, np.generic) else msgspec.to_builtins(value, builtin_types=(bytes,))
@@ -77,9 +81,9 @@ def encode_pose(pose: Pose) -> bytes:
 def decode_ping(data: bytes) -> Ping:
     """Raises InputError. A ping with no time gets NaN."""
     try:
-        wire = decode(data, _WirePing)
+        wire = _ping_from(data)
         samples = np.frombuffer(wire.samples, wire.dtype)
-    except ValueError as error:
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(f"not a ping: {error}") from error
     return Ping(
         wire.side,
@@ -97,6 +101,6 @@ def decode_ping(data: bytes) -> Ping:
 def decode_pose(data: bytes) -> Pose:
     """Raises InputError. A pose with no time gets NaN."""
     try:
-        return msgspec.convert({"time_s": math.nan} | decode(data, dict), Pose)
-    except (ValueError, msgspec.MsgspecError) as error:
+        return msgspec.convert({"time_s": math.nan} | _map_from(data), Pose)
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(f"not a pose: {error}") from error

@@ -1,6 +1,8 @@
 """The command line. Each command's module loads only when it is run, so that --help is instant."""
 
 import argparse
+import atexit
+import gc
 import io
 import math
 import os
@@ -10,6 +12,7 @@ import threading
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from drivers.makes import DRIVERS
 from drivers.simulator import NAVIGATION_FAULTS
@@ -310,6 +313,16 @@ def _fail(message: object) -> int:
     return 1
 
 
+def _module_of(command: str) -> ModuleType:
+    """The libraries' objects last until the end, so searching them for garbage only costs time."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return import_module(f"onboard.commands.{command}")
+    finally:
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     parser = build_parser()
@@ -331,7 +344,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from onboard.desk.text import printable
 
     try:
-        status: int = import_module(f"onboard.commands.{arguments.command}").main(arguments)
+        status: int = _module_of(arguments.command).main(arguments)
         sys.stdout.flush()
     except InputError as error:
         return _fail(printable(str(error)))

@@ -88,6 +88,7 @@ class JsfParser:
         self._latest: deque[int] = deque()
         self._counts: Counter[int] = Counter()
         self._used: set[int] = set()
+        self._chosen: int | None = None
         # The first pings wait until every frequency has had a chance to appear.
         self._early: list[tuple[int, Ping | Pose]] | None = []
         self._has_position = self._has_heading = False
@@ -125,6 +126,7 @@ class JsfParser:
             self._early = None if first else []
             self._latest.extend(first)
             self._counts.update(first)
+            self._chosen = None
         wanted = [
             record for subsystem, record in found if not subsystem or self._is_chosen(subsystem, record)
         ]
@@ -139,13 +141,15 @@ class JsfParser:
         if isinstance(record, Ping):
             self._latest.append(subsystem)
             counts[subsystem] += 1
+            is_changed = counts[subsystem] == _FEWEST_PINGS
             if len(self._latest) > _LATEST_PINGS:
-                counts[self._latest.popleft()] -= 1
-        chosen = self._choose(
-            (number for number in counts if counts[number] >= _FEWEST_PINGS), default=subsystem
-        )
-        self._used.add(chosen)
-        return subsystem == chosen
+                counts[oldest := self._latest.popleft()] -= 1
+                is_changed |= counts[oldest] == _FEWEST_PINGS - 1
+            self._chosen = None if is_changed else self._chosen
+        if self._chosen is None:
+            self._chosen = self._choose((one for one in counts if counts[one] >= _FEWEST_PINGS), default=None)
+            self._used.add(self._chosen or subsystem)
+        return self._chosen in (subsystem, None)
 
     def _ping(
         self,

@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ def recognises(head: bytes) -> bool:
     return head.startswith(b"BR") and bool(Framer(omniscan.FRAMING, Notes()).packets(head, is_last=True))
 
 
+@lru_cache(16)
 def _abeam(angle_deg: float, tolerance_deg: float) -> Side | None:
     abeam_deg = 90 if angle_deg % 360 < 180 else 270
     return _ABEAM_DEG[abeam_deg] if abs(angle_deg % 360 - abeam_deg) <= tolerance_deg else None
@@ -91,7 +93,7 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
                     notes.damage["profiles shorter than they declare"] += 1
             elif message in (omniscan.SESSION, omniscan.MAVLINK_JSON):
                 try:
-                    fields = json.loads(buffer[start + omniscan.HEADER.size : end - 2].rstrip(b"\0"))
+                    fields = json.loads(buffer[start + omniscan.HEADER.size : end - 2].rstrip(b"\0").decode())
                     if message == omniscan.SESSION:
                         log.session(fields)
                     elif pose := log.pose(fields):

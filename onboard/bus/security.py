@@ -3,12 +3,15 @@
 import ipaddress
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import zmq
 import zmq.auth
-from zmq.auth.thread import ThreadAuthenticator
 
 from drivers.records import InputError
+
+if TYPE_CHECKING:
+    from zmq.auth.thread import ThreadAuthenticator
 
 
 def is_local(endpoint: str) -> bool:
@@ -47,7 +50,9 @@ def _load(path: Path) -> tuple[bytes, bytes | None]:
 
 def guard(
     context: zmq.Context[zmq.Socket[bytes]], sockets: list[zmq.Socket[bytes]], folder: Path
-) -> ThreadAuthenticator:
+) -> "ThreadAuthenticator":
+    from zmq.auth.thread import ThreadAuthenticator  # it loads asyncio, which is 5 MB
+
     public, secret = _load(folder / "server.key_secret")
     if not any((folder / "clients").glob("*.key")):
         raise InputError(f"{folder / 'clients'}: holds no client's public key, so nobody could connect")

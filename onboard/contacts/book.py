@@ -38,7 +38,7 @@ class ContactBook:
     def __init__(self, first_id: int = 1, earlier_ids: Callable[[Look], list[int]] = lambda _: []) -> None:
         self._earlier_ids = earlier_ids
         self.entries: dict[int, Entry] = {}
-        self.next_id = first_id
+        self.next_id, self.active_count = first_id, 0
         self.coverage = CoverageMap()
         self.tie: Tie | None = None
         self._ids: dict[str, int] = {}
@@ -249,6 +249,9 @@ class ContactBook:
         for look in entry.looks.values():
             if look.place and not (earlier and earlier.looks.get(look.key) is look):
                 self._spots.add(number, look.place.point, look.place.is_geographic)
+        self.active_count += (entry.contact.state == "active") - bool(
+            earlier and earlier.contact.state == "active"
+        )
         self.entries[number] = entry
         self._ids.update(dict.fromkeys(entry.looks, number))
         self.next_id = max(self.next_id, number + 1)

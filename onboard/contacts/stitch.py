@@ -1,6 +1,7 @@
 """Joins the findings of one pass that are one object: across tile edges, and across scales."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,11 +46,13 @@ def _gap_m(first: tuple[float, float], second: tuple[float, float]) -> float:
     return max(first[0] - second[1], second[0] - first[1])
 
 
-def _covers(large: Piece, small: Piece) -> bool:
-    chip, spans = large.finding.chip, large.finding.spans
-    if spans is None or large.score < _CONFIDENT:
-        return False
-    (start_m, stop_m), (near_m, far_m) = small.shape.along_span_m, small.shape.slant_span_m
+def absorbing_spans_m(
+    large: Finding, score: float, along_span_m: tuple[float, float]
+) -> Iterator[tuple[float, float]]:
+    """The slant ranges at which a small object, so far along track, is taken for a part of a large one."""
+    chip, spans, (start_m, stop_m) = large.chip, large.spans, along_span_m
+    if spans is None or score < _CONFIDENT:
+        return
     # A hull's tapering end, and the seabed's bright edge beyond its shadow, raise candidates of their own.
     for along_reach_m, before_m in ((0.0, _HULL_REACH_M), (_LARGE_REACH_M, 0.0)):
         first = math.floor((start_m - along_reach_m - chip.along_m) / chip.cell_m)
@@ -59,9 +62,13 @@ def _covers(large: Piece, small: Piece) -> bool:
             front_m, back_m = (
                 chip.slant_m + column * chip.cell_m for column in (beside[:, 0].min(), beside[:, 1].max())
             )
-            if front_m - before_m < far_m and near_m < back_m + _LARGE_REACH_M:
-                return True
-    return False
+            yield front_m - before_m, back_m + _LARGE_REACH_M
+
+
+def _covers(large: Piece, small: Piece) -> bool:
+    near_m, far_m = small.shape.slant_span_m
+    spans_m = absorbing_spans_m(large.finding, large.score, small.shape.along_span_m)
+    return any(front_m < far_m and near_m < back_m for front_m, back_m in spans_m)
 
 
 def _is_same(first: Piece, second: Piece) -> bool:

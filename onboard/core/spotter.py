@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from drivers.records import CLOCK_RESET_S, SIDES, InputError, Ping, PingBlock, Pose, PoseBlock, Side
 from onboard.compiled.memory import keep_freed_memory
+from onboard.contacts.absorption import absorbed_shares
 from onboard.contacts.sighting import Sighter, Sighting
 from onboard.coverage.conditions import Conditions, Gauge, Geometry
 from onboard.coverage.map import Stretch
@@ -118,11 +119,14 @@ class Spotter:
         """Raises InputError for a ping or a pose that cannot be used."""
         if isinstance(record, _PINGS):
             ping = record if isinstance(record, Ping) else record.first
+            # One that is like the last is as sound.
+            if record is ping and (lane := self._lanes.get(ping.side)) and lane.stream.hold_next(ping):
+                return []
             if fault := ping.fault():
                 raise InputError(fault)
             lane = self._lanes[ping.side]
             stream, lane.is_silent = lane.stream, False
-            if record is ping and stream.hold(ping):
+            if record is ping and stream.hold_first(ping):
                 return []
             return list(self._search(ping.side, stream.add(record)))
         if isinstance(record, Pose):
@@ -237,6 +241,7 @@ class Spotter:
     def _report(self, lane: _Lane, examined: _Examined) -> Iterator[Event]:
         tile, geometry, findings, conditions = examined
         chances = self._chances.chances(conditions.features, logit_of(lane.pipeline.min_score))
+        chances *= 1 - absorbed_shares(findings, tile.core_m, geometry, self._settings.coverage.size_m)
         coverage, percents, lane.swath = tile_coverage(
             tile, lane.side, geometry, conditions, chances, lane.swath, self._unix_offset_s
         )

@@ -137,7 +137,9 @@ def measure_bands(
         water += seen[column] / max(first - 2 - first // 3, 1) * (first // 3 <= column < first - 2)
     has_water = first - 2 > first // 3
     # With no range gain, the water near the sonar may be louder than the farthest seabed.
-    noise = min(water, seen[first:].min())
+    noise = water
+    for column in range(first, count):
+        noise = min(noise, seen[column])
     if math.isnan(remembered[0]):
         for column in range(count):
             remembered[column] = seen[max(column, first)]

@@ -99,7 +99,7 @@ def cost_m(route: np.ndarray, costs: Costs) -> float:
 def _altered(
     route: np.ndarray, start: complex, goal: complex, far_m: float, state: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A route that differs by one random move, and the legs that it loses and gains. A new one heads for `goal`."""
+    """The route after one random move, and the legs that it loses and gains. A new leg heads for `goal`."""
     kind, leg = uniform(state), int(uniform(state) * len(route))
     size_m, turn_rad = (
         -_STEP_RANGES * far_m * uniform(state) * math.log(uniform(state)),
@@ -161,13 +161,15 @@ def _points_under(legs: np.ndarray, seabed: Seabed, points: np.ndarray) -> np.nd
 def shortened(
     seabed: Seabed, route: np.ndarray, most_missed: float, costs: Costs, work: int, state: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Least cost + price x max(missed - most_missed, 0), where missed is summed over the points.
+    """Least cost with missed <= most_missed, summed over the points, by an augmented Lagrangian.
 
-    Returns the route, and that sum. `work` is how many times a point may be tried against a leg.
+    Returns the route, and that sum. `work` bounds the time, and not the clock, so that plans repeat.
     """
     points, price_m = np.arange(len(seabed.places)), costs.price_m
     missed = missed_after(seabed, route, points)
-    total, length_m = missed.sum(), cost_m(route, costs)
+    total, length_m = 0.0, cost_m(route, costs)
+    for one in missed:
+        total += one
     for round_ in range(_ROUNDS):
         heat_m, done = _HEAT_RANGES * seabed.far_m * max(1 - 1.2 * round_ / _ROUNDS, 0.0), 0
         is_ending = round_ >= _ROUNDS - _LAST_ROUNDS

@@ -160,7 +160,7 @@ class Broadcast:
         """At once."""
         self._status_s = time.monotonic()
         self._publisher.publish(
-            replace(self._status, state=state, time=time.time(), contacts=len(self.book.active()))
+            replace(self._status, state=state, time=time.time(), contacts=self.book.active_count)
         )
 
     def _projected(self, contact: Contact) -> Contact:

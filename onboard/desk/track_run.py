@@ -13,7 +13,16 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from drivers.reading import Notes, ReadOptions
-from drivers.records import CENTRED, EARLIEST_UNIX_S, InputError, Mount, Ping, PingBlock, in_arrival_order
+from drivers.records import (
+    CENTRED,
+    EARLIEST_UNIX_S,
+    InputError,
+    Mount,
+    Ping,
+    PingBlock,
+    Pose,
+    in_arrival_order,
+)
 from onboard.contacts.book import ContactBook
 from onboard.core.budget import Governor
 from onboard.core.detector import Detector, Watchers
@@ -30,6 +39,7 @@ if TYPE_CHECKING:
     from onboard.desk.projection import Projection
 
 _LONGEST_PAUSE_S = 5.0
+_DATA = (Ping, Pose)
 
 
 @dataclass(frozen=True)
@@ -179,7 +189,7 @@ class TrackRun:
         if job.speed:
             records = _paced(records, job.speed, wait)
         for record in records:
-            if isinstance(record, msgspec.Struct) and not self._heeds(record):
+            if type(record) not in _DATA and isinstance(record, msgspec.Struct) and not self._heeds(record):
                 continue
             if governor:
                 level = governor.level

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
@@ -29,6 +31,9 @@ _LIMITS = {
     "layback_m": (0.01, 1e4),
 }
 _AXES = (("longitude", "latitude"), ("easting_m", "northing_m"))
+_FIELDS = ("time_s", *_LIMITS, *_AXES[0], *_AXES[1])
+_values_of = attrgetter(*_FIELDS)
+_MOST_WAITING = 1024
 
 
 @dataclass(slots=True)
@@ -61,6 +66,8 @@ class Navigator:
         self._settings = settings
         self._series = {name: Series() for name in _LIMITS}
         self._frames = [Positions(is_geographic, settings.stale_s) for is_geographic in (True, False)]
+        self._ranks: list[int | None] = []
+        self._waiting: list[tuple[float | None, ...]] = []
         self._spares: dict[tuple[int, str], Positions] = {}  # of inputs that do not lead, by rank and frame
         self._stated: dict[int, Series] = {}  # the accuracy that each of those claims
         self._chosen: dict[str, tuple[int, float]] = {}  # the rank of each quantity's input, and its time
@@ -76,7 +83,31 @@ class Navigator:
         return True
 
     def add(self, pose: Pose) -> None:
-        """Keep whatever it knows."""
+        """Keep whatever it knows. Those of a lone input wait, since they cost far less as a block."""
+        if pose.input_rank not in self._ranks:
+            self._meet(pose.input_rank)
+        if len(self._ranks) > 1:
+            return self._add_ranked(pose)
+        self._waiting.append(_values_of(pose))
+        return self._catch_up() if len(self._waiting) >= _MOST_WAITING else None
+
+    def _catch_up(self) -> None:
+        if self._waiting:
+            columns, self._waiting = np.array(self._waiting, np.float64).T, []
+            is_given = ~np.isnan(columns).all(axis=1)
+            self.add_block(PoseBlock(dict(compress(zip(_FIELDS, columns, strict=True), is_given))))
+
+    def _meet(self, rank: int | None) -> None:
+        """Until now, a lone input has led in all that it gave."""
+        self._catch_up()
+        if len(self._ranks) == 1 and (lone := self._ranks[0]) is not None:
+            frames = {x_name: frame.series for (x_name, _), frame in zip(_AXES, self._frames, strict=True)}
+            for name, series in (self._series | frames).items():
+                if series.times_s:
+                    self._chosen[name] = lone, series.times_s[-1]
+        self._ranks.append(rank)
+
+    def _add_ranked(self, pose: Pose) -> None:
         rank = pose.input_rank
         for frame, (x_name, y_name) in zip(self._frames, _AXES, strict=True):
             x, y = getattr(pose, x_name), getattr(pose, y_name)
@@ -112,6 +143,7 @@ class Navigator:
 
     def add_block(self, block: PoseBlock) -> None:
         """The same as `add` for each pose."""
+        self._catch_up()
         columns = block.columns
         times_s = columns["time_s"]
         for name, (low, high) in _LIMITS.items():
@@ -127,7 +159,9 @@ class Navigator:
 
     def between(self, start_s: float, stop_s: float) -> "Navigator":
         """A copy that gives the same answers for those times, and is never added to."""
+        self._catch_up()
         part, start_s = Navigator.__new__(Navigator), start_s - 2 * self._settings.stale_s
+        part._waiting = []
         part._settings, part._series = self._settings, dict.fromkeys(self._series, NO_READINGS)
         for name, series in self._series.items():
             if series.times_s:
@@ -139,6 +173,8 @@ class Navigator:
 
     def reading(self, name: str, time_s: float, now_s: float) -> float | None:
         """One quantity at this time, from what was known by `now_s`."""
+        if self._waiting:
+            self._catch_up()
         stale_s = self._settings.stale_s
         if name != "heading_deg":
             return self._series[name].value(time_s, now_s, stale_s)
@@ -179,6 +215,7 @@ class Navigator:
 
     def fix(self, time_s: float, now_s: float) -> Fix | None:
         """Position and heading at this time, from what was known by `now_s`."""
+        self._catch_up()
         for frame in self._frames:
             if frame.series.times_s and (fix := self._fix_from(frame, time_s, now_s)):
                 return fix
@@ -186,6 +223,7 @@ class Navigator:
 
     def tie(self, time_s: float, now_s: float) -> Tie | None:
         """The vehicle's place in both frames, if both are known."""
+        self._catch_up()
         if not (self._frames[0].series.times_s and self._frames[1].series.times_s):
             return None
         degrees, metres = (self._fix_from(frame, time_s, now_s) for frame in self._frames)

@@ -81,18 +81,22 @@ class SideStream:
         """The time until the next ping was lost to overload, however short it is."""
         self._is_overloaded = True
 
-    def hold(self, ping: Ping) -> bool:
-        """Take one ping cheaply. False if there is work to do first: pass it to `add` instead."""
+    def hold_first(self, ping: Ping) -> bool:
+        """Take one ping cheaply, if none is waiting. If False, pass it to `add` instead."""
+        if is_held := not self._loose and self._stretch_pings + 1 < self._wanted_pings:
+            self._loose.append(ping)
+        return is_held
+
+    def hold_next(self, ping: Ping) -> bool:
+        """The same, if it goes on from those that are waiting."""
         loose = self._loose
-        if len(loose) + self._stretch_pings + 1 >= self._wanted_pings:
-            return False
-        if loose and not (
-            ping.shares_layout(loose[0])
+        if is_held := (
+            0 < len(loose) < self._wanted_pings - self._stretch_pings - 1
             and -_SHORTEST_GAP_S < ping.time_s - loose[-1].time_s < _SHORTEST_GAP_S
+            and ping.shares_layout(loose[0])
         ):
-            return False
-        loose.append(ping)
-        return True
+            loose.append(ping)
+        return is_held
 
     def add(self, pings: Ping | PingBlock) -> Iterator[Tile | Hole]:
         """Yields each tile and hole that they complete."""

@@ -37,7 +37,7 @@ class Health:
         return VehicleStatus(
             state=state,
             time=time.time(),
-            contacts=len(mission.book.active()),
+            contacts=mission.book.active_count,
             effort=governor.level,
             tile_s=governor.tile_s,
             budget_s=governor.deadline_s,

@@ -81,6 +81,17 @@ def test_a_hulls_shadow_is_not_searched():
     assert chances_at(coverage, range(17, 25), [5, 15, 85]).mean() >= 0.8
 
 
+def test_seabed_where_an_object_would_pass_for_part_of_a_wreck_is_not_searched():
+    hull = SeabedObject("wreck", 11, 50, 40, 4, 0.8, 0, 2.0)
+    beyond = [SeabedObject("cone", east_m, north_m, 1, 1, 0.4) for east_m, north_m in ((17.5, 50), (24, 56))]
+    assert sorted(round(one["ground_range_m"]) for one in detected(line([hull, *beyond], 0, 0, length_m=90)))[
+        1:
+    ] == [24]
+    near, far = chances_at(map_of(line([hull], 0, 0, length_m=90)), [17.5, 24], range(45, 60)).mean(axis=0)
+    assert near <= 0.2
+    assert far >= 0.8
+
+
 def test_nadir_reads_as_low_as_the_objects_there_show_and_a_second_line_raises_it():
     survey = Survey(length_m=130, altitude_m=8, **COARSE)
     places = [((2 + step % 3 / 2) * (-1) ** step, 5 + 3 * step) for step in range(40)]

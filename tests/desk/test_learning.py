@@ -1,4 +1,5 @@
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,12 @@ from PIL import Image
 
 from drivers.simulator.sweeps import sweeps_of
 from onboard import InputError
+from onboard.desk.learning import solids
 from onboard.desk.learning.calibration import logistic
 from onboard.desk.learning.curve import MISSED, Curve, Mark, match
 from onboard.desk.learning.frames import Box, Frame, find_frames, read_boxes
+from onboard.desk.learning.scenes import paste
+from onboard.desk.learning.strips import Strip
 from onboard.detect.weights import SHIPPED_WEIGHTS, load_weights, shipped_weights
 from tests.formats.writers import waterfall
 from tests.kernels.naive import noise
@@ -124,3 +128,12 @@ def test_weights_are_never_unpickled(tmp_path):
     np.savez(tmp_path / "w.npz", version=np.array([print], object))
     with pytest.raises(InputError, match=r"w\.npz.*allow_pickle"):
         load_weights(tmp_path / "w.npz")
+
+
+def test_a_pasted_object_casts_no_shadow_in_the_sonars_noise():
+    pixels = np.full((400, 500), 100, np.float32)
+    pixels[:, :60] = pixels[:, 300:] = 20
+    strip = Strip(pixels.copy(), 0.06, np.full(400, 60, np.float32))
+    paste(strip, partial(solids.reference, 1.0, 0.4), 60, np.random.default_rng(0))
+    assert strip.pixels[:, 80:280].min() < 50
+    assert strip.pixels[:, 330:] == pytest.approx(20, abs=0.5)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from onboard.coverage import conditions, overlay, sweeping
+from onboard.compiled.scalars import random_state
+from onboard.coverage import conditions, overlay, routing
 from onboard.coverage.map import CoverageMap, Stretch
 from onboard.desk import mosaic
 from onboard.detect.chances import BAND_FEATURES, FEATURES
@@ -126,7 +127,7 @@ def test_the_measures_of_each_band():
             "roughness": math.log(0.2),
             "grain": np.abs(cells[:, 1::4] - cells[:, 2::4]).sum() / np.abs(cells[:, 1::4]).sum(),
             "level": own.mean() - patches[:, 9:].mean(),
-            "signal": own.mean() - patches[:, 3:7].mean(),
+            "signal": own.mean() - min(patches[:, 3:7].mean(), patches[:, 9:].mean(axis=0).min()),
             **{
                 name: np.mean((darker > by) | is_silent)
                 for name, by in (("dim", 0.5), ("dark", 1), ("black", 1.6))
@@ -138,26 +139,42 @@ def test_the_measures_of_each_band():
         assert dict(zip(BAND_FEATURES, out[band].tolist(), strict=False)) == pytest.approx(expected, abs=2e-3)
 
 
-def test_a_sweep_gains_what_the_map_would():
-    random, profile = np.random.default_rng(0), np.array([0.2, 0.9, 0.7])
-    best, bearings_rad, ranges_m = random.uniform(0, [[[0.95]], [[3]], [[9]]], (3, 8, 5))
-    cells = np.dstack((1 - best, best, bearings_rad, ranges_m, np.full((8, 5), 0.9)))
-    expected = 1 - best
-    for row, column in np.ndindex(5, 3):
-        at, chance = (row + 2, column + 1), 0.9 * profile[abs(row - 2)]
-        worth = novelty(abs(math.pi * (row < 2) - bearings_rad[at]), 2.0 * abs(row - 2), ranges_m[at])
-        expected[at] = (1 - max(chance, best[at])) * (1 - worth * min(chance, best[at]))
-    gains = sweeping.sweep(cells, profile, 2.0, (4, 1, 4), True)
-    assert cells[..., sweeping.MISSED] == pytest.approx(expected)
-    assert gains == pytest.approx((1 - best - expected).sum(axis=0))
+def some_seabed(count=300):
+    random = np.random.default_rng(0)
+    looks = random.uniform(0, (0.9, 6, 30), (count, 1, 3))
+    looks[::2] = 0
+    places = random.uniform(0, 100, 2 * count).view(complex)
+    return routing.Seabed(places, looks, random.uniform(0.5, 0.95, (count, 6)), 30.0, 1e4)
 
 
-@pytest.mark.parametrize("wanted", [3.0, 99.0])
-def test_the_best_span(wanted):
-    gains = np.random.default_rng(0).exponential(1, 30) ** 2 / 2
-    spans = [(start, stop) for start in range(30) for stop in range(start + 4, 31)]
-    best = max(min(gains[start:stop].sum(), wanted) / (stop - start + 5) for start, stop in spans)
-    assert sweeping.best_span(gains, 5.0, wanted)[0] == pytest.approx(best)
+def test_a_route_gains_what_the_map_would():
+    seabed, route = some_seabed(), np.array([[20, 30 + 90j], [45 + 90j, 40], [70j, 100 + 50j]])
+    expected = []
+    for place, seen, chances in zip(*seabed[:3], strict=True):
+        looks = [tuple(look) for look in seen if look[0]]
+        for start, end in route:
+            way = (end - start) / abs(end - start)
+            abeam = (place - start) / way
+            if 0 <= abeam.real < abs(end - start) and abs(abeam.imag) < 30:
+                beam = 1j * way * abeam.imag
+                looks.append((chances[int(abs(beam) / 5)], math.atan2(beam.real, beam.imag), abs(beam)))
+        looks.sort(reverse=True)
+        worths = [
+            min((novelty(bearing - one[1], range_m, one[2]) for one in looks[:rank]), default=1)
+            for rank, (_, bearing, range_m) in enumerate(looks)
+        ]
+        expected.append(math.prod(1 - worth * look[0] for worth, look in zip(worths, looks, strict=True)))
+    assert routing.missed_after(seabed, route, np.arange(300)) == pytest.approx(expected, abs=1e-5)
+
+
+def test_annealing_keeps_true_accounts_and_drops_what_is_useless():
+    seabed, costs = some_seabed(), routing.Costs(0j, 15.0, 5.0, 100.0)
+    draft = np.array([[20, 20 + 100j], [20 + 100j, 20], [500, 500 + 100j], [70, 70 + 100j]])
+    assert routing.cost_m(draft, costs) == pytest.approx(20 + 400 + 480 + abs(430 + 100j) + 60)
+    route, missed = routing.shortened(seabed, draft, 60.0, costs, 4_000_000, random_state(0))
+    assert missed == pytest.approx(routing.missed_after(seabed, route, np.arange(300)).sum())
+    assert missed <= 60
+    assert routing.cost_m(route, costs) < 300
 
 
 def test_ground_range():
