@@ -113,7 +113,7 @@ def deciles(name, outcomes):
             continue
         cells.append(f"{100 * chances[chosen].mean():.0f}:{100 * is_found[chosen].mean():.0f}")
         worst = max(worst, abs(chances[chosen].mean() - is_found[chosen].mean()))
-    return [name, len(chances), *cells, f"{100 * worst:.0f}"]
+    return [name, len(chances), *cells, f"{100 * worst:.1f}"]
 
 
 def labelled_outcomes(frame, method):
