@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 
 from onboard.detect.chances import FEATURES, ChanceModel, ChanceTerms
 from onboard.detect.scorer import logit_of
@@ -12,10 +13,13 @@ _ADAPTING_RATE, _ADAPTING_OBJECTS_A_STEP = 0.001, 20
 # Every object is judged at each of these thresholds. Most users keep the default.
 _THRESHOLDS = (0.02, 0.15, 0.3, 0.4, 0.5, 0.5, 0.5, 0.5, 0.6, 0.7, 0.85)
 _OUTLYING_SHARE = 0.002
-_SHAKE, _SONARS_OWN = (
-    0.5,
-    ("grain", "signal", "level", "exponent", "altitude", "crowding", "sample", "spacing"),
-)
+_MEMBERS = 3  # fits from other starts, whose logits are averaged
+# Another sonar's features will be a little off, so no sharp edge in them is to be trusted.
+_SHAKES = dict.fromkeys(("grain", "signal", "level", "altitude", "crowding", "sample", "spacing"), 0.5) | {
+    "exponent": 0.25
+}
+# Some sonars compress their samples. The detector undoes that, so it changes nothing but the exponent.
+_COMPRESSED_SHARE, _MOST_COMPRESSION = 0.3, 1.6
 
 
 def _with_ones(columns: torch.Tensor) -> torch.Tensor:
@@ -27,6 +31,30 @@ def fit_chances(outcomes: np.ndarray, start: ChanceModel | None, seed: int) -> C
     if start and len(outcomes) < _ADAPTING_OBJECTS_A_STEP:
         return start
     torch.manual_seed(seed)
+    if start:
+        return ChanceModel(_fitted(outcomes, start))
+    outcomes, random = np.tile(outcomes, _MEMBERS), np.random.default_rng(seed)
+    outcomes["features"][:, FEATURES.index("exponent")] += random.uniform(
+        0, _MOST_COMPRESSION, len(outcomes)
+    ) * (random.random(len(outcomes)) < _COMPRESSED_SHARE)
+    members = [_fitted(outcomes, None) for _ in range(_MEMBERS)]
+
+    def joined(rows: list[list[float]]) -> list[float]:
+        weights = np.array(rows) / _MEMBERS
+        return [*weights[:, :-1].ravel().tolist(), float(weights[:, -1].sum())]
+
+    return ChanceModel(
+        replace(
+            members[0],
+            hidden=[unit for member in members for unit in member.hidden],
+            raised=joined([member.raised for member in members]),
+            scored=joined([member.scored for member in members]),
+            steepness=sum(member.steepness for member in members) / _MEMBERS,
+        )
+    )
+
+
+def _fitted(outcomes: np.ndarray, start: ChanceModel | None) -> ChanceTerms:
     lowest, highest = (
         np.array((start.terms.lowest, start.terms.highest))
         if start
@@ -57,11 +85,10 @@ def fit_chances(outcomes: np.ndarray, start: ChanceModel | None, seed: int) -> C
     optimiser = torch.optim.AdamW(
         [one.requires_grad_() for one in (hidden, outputs, steepness)], rate, weight_decay=_DECAY
     )
-    shakes = torch.tensor([_SHAKE * (name in _SONARS_OWN) for name in (*FEATURES, "bias")])
+    shakes = torch.tensor([_SHAKES.get(name, 0.0) for name in (*FEATURES, "bias")])
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _ in range(steps):
         rows = torch.randint(len(inputs), (_BATCH,))
-        # Another sonar's features will be a little off, so no sharp edge in them is to be trusted.
         batch = inputs[rows] + shakes * torch.randn(_BATCH, len(shakes))
         raised, scored = (_with_ones(torch.relu(batch @ hidden.T)) @ outputs.T).T[:, :, None]
         chances = seen[rows] * torch.sigmoid(raised) * torch.sigmoid(scored - steepness * bars)
@@ -69,14 +96,12 @@ def fit_chances(outcomes: np.ndarray, start: ChanceModel | None, seed: int) -> C
         torch.nn.functional.binary_cross_entropy(chances.clamp(1e-4, 1 - 1e-4), is_found[rows]).backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         schedule.step()
-    return ChanceModel(
-        ChanceTerms(
-            list(FEATURES),
-            lowest.tolist(),
-            highest.tolist(),
-            (hidden.detach().numpy() @ scaling).tolist(),
-            outputs[0].tolist(),
-            outputs[1].tolist(),
-            steepness.item(),
-        )
+    return ChanceTerms(
+        list(FEATURES),
+        lowest.tolist(),
+        highest.tolist(),
+        (hidden.detach().numpy() @ scaling).tolist(),
+        outputs[0].tolist(),
+        outputs[1].tolist(),
+        steepness.item(),
     )
