@@ -175,6 +175,8 @@ def measure_bands(
         own[5] = steps / sizes
         own[7] = min(own[6] - noise, _AMPLE_SIGNAL) if has_water else _AMPLE_SIGNAL
         own[6] -= seabed
+        own[14] = min(max(math.hypot(ground_m, max(altitude_m - height_m, 0.0)) - altitude_m, -0.5), 1.0)
+        own[15] = math.log(math.hypot(ground_m, altitude_m) - altitude_m + 0.1)
     return out
 
 

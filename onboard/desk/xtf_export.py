@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from onboard.schema.controls import Input, SetClock
 from onboard.schema.settings import NavigationSettings
 from onboard.swath.navigation import Navigator
 
+_WAITING_SWEEPS = 200
 _UNFIXED_SWEEPS = 2000  # are held back, until a position shows which frame the file's header must name
 
 
@@ -39,16 +41,26 @@ def _track_sweeps(records: Iterable[Input], settings: NavigationSettings) -> Ite
             elif isinstance(record, SetClock):
                 unix_offset_s = record.unix_offset_s
 
-    for sweep in sweeps_of(pings()):
+    def placed(sweep: Sweep, unix_offset_s: float, depth_m: float | None) -> Sweep:
         time_s = sweep.pose.time_s
+        now_s = time_s + settings.stale_s
         pose = Pose(max(time_s + unix_offset_s, 0.0), depth_m=depth_m, speed_m_s=navigator.speed_m_s(time_s))
         for name in ("heading_deg", "altitude_m", "pitch_deg", "layback_m"):
-            setattr(pose, name, navigator.reading(name, time_s, time_s + 1))
-        if fix := navigator.fix(time_s, time_s + 1):
+            setattr(pose, name, navigator.reading(name, time_s, now_s))
+        if fix := navigator.fix(time_s, now_s):
             names = ("longitude", "latitude") if fix.is_geographic else ("easting_m", "northing_m")
             for name, value in zip((*names, "heading_deg"), (fix.x, fix.y, fix.heading_deg), strict=True):
                 setattr(pose, name, value)
-        yield Sweep(pose, sweep.pings)
+        return Sweep(pose, sweep.pings)
+
+    # A sweep waits for the fixes after it, as a tile does, so that its place is not a guess.
+    waiting: list[tuple[Sweep, float, float | None]] = []
+    for sweep in sweeps_of(pings()):
+        waiting.append((sweep, unix_offset_s, depth_m))
+        if len(waiting) == 2 * _WAITING_SWEEPS:
+            yield from starmap(placed, waiting[:_WAITING_SWEEPS])
+            del waiting[:_WAITING_SWEEPS]
+    yield from starmap(placed, waiting)
 
 
 def export_sweeps(tracks: Iterable[Iterable[Input]], settings: NavigationSettings) -> Iterator[Sweep]:

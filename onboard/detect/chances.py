@@ -23,6 +23,8 @@ BAND_FEATURES = (
     "blank",
     "clutter",  # mean saliency
     "salient",
+    "lead",  # metres from the first return to the object's top, which at nadir shows in the water
+    "past_bottom",  # how far its foot lies beyond the first return
 )
 TILE_FEATURES = (
     "cell",
@@ -78,16 +80,17 @@ class ChanceModel:
 
     def __init__(self, terms: ChanceTerms) -> None:
         self.terms = terms
-        self._limits = np.array((terms.lowest, terms.highest), np.float32)
-        self._hidden = np.array(terms.hidden, np.float32)
+        names, count = terms.features, len(terms.features)
+        limits, hidden = np.array((terms.lowest, terms.highest)), np.array(terms.hidden)
         self._outputs = np.array((terms.raised, terms.scored), np.float32)
-        shapes = (self._limits.shape[1:], self._hidden.shape[1:], self._outputs.shape[1:])
-        if tuple(terms.features) != FEATURES or shapes != (
-            (len(FEATURES),),
-            (len(FEATURES) + 1,),
-            (len(self._hidden) + 1,),
-        ):
+        shapes = (limits.shape[1:], hidden.shape[1:], self._outputs.shape[1:])
+        if not set(names) <= set(FEATURES) or shapes != ((count,), (count + 1,), (len(hidden) + 1,)):
             raise ValueError("its model of coverage has other features")
+        # A feature that it does not name counts for nothing.
+        columns = [FEATURES.index(name) for name in names]
+        self._limits = np.zeros((2, len(FEATURES)), np.float32)
+        self._hidden = np.zeros((len(hidden), len(FEATURES) + 1), np.float32)
+        self._limits[:, columns], self._hidden[:, [*columns, -1]] = limits, hidden
 
     def chances(self, features: np.ndarray, threshold_logit: float) -> np.ndarray:
         """One for each row of features."""

@@ -135,6 +135,8 @@ def test_the_measures_of_each_band():
             "blank": 0,
             "clutter": np.log(peaks).mean(),
             "salient": np.mean(peaks > 12),
+            "lead": min(math.hypot(ground_m, 3.6) - 4, 1),
+            "past_bottom": math.log(math.hypot(ground_m, 4) - 3.9),
         }
         assert dict(zip(BAND_FEATURES, out[band].tolist(), strict=False)) == pytest.approx(expected, abs=2e-3)
 
@@ -158,7 +160,7 @@ def test_a_route_gains_what_the_map_would():
             if 0 <= abeam.real < abs(end - start) and abs(abeam.imag) < 30:
                 beam = 1j * way * abeam.imag
                 looks.append((chances[int(abs(beam) / 5)], math.atan2(beam.real, beam.imag), abs(beam)))
-        looks.sort(reverse=True)
+        looks.sort(key=lambda look: -look[0])
         worths = [
             min((novelty(bearing - one[1], range_m, one[2]) for one in looks[:rank]), default=1)
             for rank, (_, bearing, range_m) in enumerate(looks)
@@ -173,7 +175,7 @@ def test_annealing_keeps_true_accounts_and_drops_what_is_useless():
     assert routing.cost_m(draft, costs) == pytest.approx(20 + 400 + 480 + abs(430 + 100j) + 60)
     route, missed = routing.shortened(seabed, draft, 60.0, costs, 4_000_000, random_state(0))
     assert missed == pytest.approx(routing.missed_after(seabed, route, np.arange(300)).sum())
-    assert missed <= 60
+    assert missed == pytest.approx(60, abs=0.5)
     assert routing.cost_m(route, costs) < 300
 
 

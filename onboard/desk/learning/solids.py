@@ -160,9 +160,9 @@ def wreckage(random: Generator) -> Parts:
 
 
 def reference(size_m: float, height_m: float, random: Generator) -> Parts:
-    """What coverage is stated for: a box, a dome, a cone or a drum, of this size, at any angle."""
-    shape: Shape = ("box", "dome", "cone", "cylinder")[random.integers(4)]
-    width_m = size_m * (random.uniform(0.5, 1) if shape in ("box", "cylinder") else 1)
+    """What coverage is stated for: a dome, a cone or a drum of this size. A box is easier to see."""
+    shape: Shape = ("dome", "cone", "cylinder")[random.integers(3)]
+    width_m = size_m * (random.uniform(0.5, 1) if shape == "cylinder" else 1)
     return [SeabedObject(shape, 0, 0, size_m, width_m, height_m, random.uniform(0, 180))]
 
 
