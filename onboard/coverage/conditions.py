@@ -221,7 +221,7 @@ class Gauge:
         features[:, _BAND_COLUMNS:] = (
             math.log(tile.cell_m),
             math.log(tile.echoes.sample_m),
-            math.log((stop_m - start_m) / max(len(times_s) - 1, 1) + 1e-3),
+            math.log((stop_m - start_m) * (1 - lost) / max(len(times_s) - 1, 1) + 1e-3),
             math.log(tile.curve.exponent),
             math.log(altitude_m),
             geometry.drop_m > 0,

@@ -29,7 +29,7 @@ BAND_FEATURES = (
 TILE_FEATURES = (
     "cell",
     "sample",
-    "spacing",  # of the pings
+    "spacing",  # of the pings as they were sent
     "exponent",  # of the amplitude law
     "altitude",
     "has_bottom",

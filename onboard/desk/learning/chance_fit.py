@@ -18,6 +18,7 @@ _MEMBERS = 3  # fits from other starts, whose logits are averaged
 _SHAKES = dict.fromkeys(("grain", "signal", "level", "altitude", "crowding", "sample", "spacing"), 0.5) | {
     "exponent": 0.25
 }
+_MANY_LOST_SHARE, _RARE_WEIGHT = 0.3, 4  # few trials lose so many pings, so each counts for more
 # Some sonars compress their samples. The detector undoes that, so it changes nothing but the exponent.
 _COMPRESSED_SHARE, _MOST_COMPRESSION = 0.3, 1.6
 
@@ -33,7 +34,9 @@ def fit_chances(outcomes: np.ndarray, start: ChanceModel | None, seed: int) -> C
     torch.manual_seed(seed)
     if start:
         return ChanceModel(_fitted(outcomes, start))
-    outcomes, random = np.tile(outcomes, _MEMBERS), np.random.default_rng(seed)
+    is_rare = outcomes["features"][:, FEATURES.index("lost")] > _MANY_LOST_SHARE
+    outcomes = np.repeat(outcomes, _MEMBERS * np.where(is_rare, _RARE_WEIGHT, 1))
+    random = np.random.default_rng(seed)
     outcomes["features"][:, FEATURES.index("exponent")] += random.uniform(
         0, _MOST_COMPRESSION, len(outcomes)
     ) * (random.random(len(outcomes)) < _COMPRESSED_SHARE)
