@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from functools import cache
+from functools import partial
 
 import numpy as np
 
@@ -32,27 +32,32 @@ def closed_loop(seed):
     return flown(seed, lambda subscriber, fly, box: cover(subscriber, fly, box.corners))
 
 
-@cache
-def lawnmower(seed, lines, spacing_m):
+def lawnmower(seed, lines, spacing_m, is_across=False):
+    length_m, width_m = (WIDTH_M, LENGTH_M) if is_across else (LENGTH_M, WIDTH_M)
+
     def steer(_, fly, box):
         for line in range(lines):
-            east_m = WIDTH_M / 2 + (line - (lines - 1) / 2) * spacing_m
-            ends = [
-                [float(one) for one in box.survey.degrees(east_m, north_m)[::-1]] for north_m in (0, LENGTH_M)
-            ]
+            out_m = width_m / 2 + (line - (lines - 1) / 2) * spacing_m
+            places = [(along_m, out_m) if is_across else (out_m, along_m) for along_m in (0, length_m)]
+            ends = [[float(one) for one in box.survey.degrees(*place)[::-1]] for place in places]
             fly(*ends[:: 1 - 2 * (line % 2)])
 
     return flown(seed, steer)
 
 
-def best_lawnmower(seeds):
+def best_lawnmower(is_across, seeds, shortest_m):
     """The fewest lines, and then the closest, that reach the target in every box."""
-    for lines in range(3, 16):
-        for spacing_m in sorted(WIDTH_M / lines * spread for spread in SPREADS):
-            failed = next((seed for seed in seeds if lawnmower(seed, lines, spacing_m)[2] < TARGET), None)
-            if failed is None:
-                return spacing_m, [lawnmower(seed, lines, spacing_m) for seed in seeds]
-            seeds = [failed, *(seed for seed in seeds if seed != failed)]
+    length_m, width_m = (WIDTH_M, LENGTH_M) if is_across else (LENGTH_M, WIDTH_M)
+    for lines in range(int((shortest_m - width_m) / length_m), 30):
+        for spacing_m in sorted(width_m / lines * spread for spread in SPREADS):
+            results = []
+            for seed in seeds:
+                results.append(lawnmower(seed, lines, spacing_m, is_across))
+                if results[-1][2] < TARGET:
+                    seeds = [seed, *(other for other in seeds if other != seed)]
+                    break
+            else:
+                return f"lawnmower {'across' if is_across else 'along'}, {spacing_m:.1f} m apart", results
     raise AssertionError("no lawnmower reaches the target")
 
 
@@ -67,11 +72,11 @@ def main():
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.boxes)
     warm_up()
     steered = list(in_parallel(closed_loop, seeds, arguments.jobs))
-    spacing_m, fixed = best_lawnmower(
-        [seed for _, seed in sorted(zip(steered, seeds, strict=True), reverse=True)]
-    )
+    # The hardest boxes come first. The search for a spacing begins below the loop's own mean track.
+    hardest = [seed for _, seed in sorted(zip(steered, seeds, strict=True), reverse=True)]
+    search = partial(best_lawnmower, seeds=hardest, shortest_m=np.mean(steered, axis=0)[0])
     rows = []
-    for name, results in (("following legs", steered), (f"lawnmower, {spacing_m:.1f} m apart", fixed)):
+    for name, results in (("following legs", steered), *in_parallel(search, (False, True), arguments.jobs)):
         tracks_m, legs, means = np.transpose(results)
         figures = (tracks_m.mean(), tracks_m.max(), legs.mean())
         rows.append([name, *(f"{one:.0f}" for one in figures), f"{means.min():.3f}", f"{means.mean():.3f}"])

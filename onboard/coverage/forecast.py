@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _RECENT_STRETCHES = 400  # that the sonar's profile is taken from
 _UNTRIED = 0.7  # what is hoped of a sonar that has searched nothing yet
+_FIRST_HOPE, _TELLING_STRETCHES = 0.8, 200  # the share that this has at first, and how long it lasts
 _CELLS_A_RANGE, _FEWEST_POINTS, _MOST_POINTS = 5, 600, 12_000
 _KEPT_LOOKS = 5
 _NEIGHBOURHOODS_RANGES = (1.0, 0.2)  # wide first
@@ -42,8 +43,12 @@ def profile_of(coverage: CoverageMap, range_m: float | None) -> Profile:
         is_alike = abs(fars_m / np.median(fars_m[-5:]) - 1) < 0.15
         if is_alike.any():
             chances = percents[is_useful][is_alike] / 100
-            spreads = np.maximum(chances.std(axis=0), _LEAST_SPREAD)
-            return Profile(float(fars_m[is_alike].mean()), chances.mean(axis=0), spreads, chances.max(axis=0))
+            # The first line or two may have met the best or the worst of the seabed.
+            hope, means = _FIRST_HOPE * max(1 - len(chances) / _TELLING_STRETCHES, 0.0), chances.mean(axis=0)
+            variances = (1 - hope) * (chances.var(axis=0) + hope * (means - _UNTRIED) ** 2) + _LEAST_SPREAD**2
+            means += hope * (_UNTRIED - means)
+            best = np.maximum(chances.max(axis=0), means)
+            return Profile(float(fars_m[is_alike].mean()), means, np.sqrt(variances), best)
     if not range_m:
         raise InputError("nothing has been searched yet, and sonar.range_m is not set")
     chances = np.full(BANDS, _UNTRIED)
