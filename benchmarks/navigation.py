@@ -165,7 +165,7 @@ def elsewhere(filing, copy):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=2000, help="lower seeds were used in development")
+    parser.add_argument("--first-seed", type=int, default=3000, help="lower seeds were used in development")
     parser.add_argument("--surveys", type=int, default=50)
     arguments = parser.parse_args()
     faults(range(arguments.first_seed, arguments.first_seed + arguments.surveys))

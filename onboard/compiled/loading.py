@@ -30,7 +30,7 @@ def _spare_blas() -> None:
             del sys.modules[_BLAS]
 
 
-class _MachineCode(caching.CompileResultCacheImpl):
+class _MachineCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
     def rebuild(self, target_context: Any, payload: Any) -> Any:
         """A kernel's bitcode is parsed only if a new kernel is compiled against it."""
         (name, kind, (machine_code, bitcode)), function, *rest = payload
@@ -41,7 +41,7 @@ class _MachineCode(caching.CompileResultCacheImpl):
         return result
 
 
-class KernelCache(caching.FunctionCache):
+class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     """numba's own cache, with less done on a hit."""
 
     _impl_class = _MachineCode

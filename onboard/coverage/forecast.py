@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _RECENT_STRETCHES = 400  # that the sonar's profile is taken from
 _UNTRIED = 0.7  # what is hoped of a sonar that has searched nothing yet
 _FIRST_HOPE, _TELLING_STRETCHES = 0.8, 200  # the share that this has at first, and how long it lasts
-_CELLS_A_RANGE, _FEWEST_POINTS, _MOST_POINTS = 5, 600, 12_000
+_CELLS_A_RANGE, _FEWEST_POINTS, _MOST_POINTS = 5, 800, 8000
 _KEPT_LOOKS = 5
 _NEIGHBOURHOODS_RANGES = (1.0, 0.2)  # wide first
 _PRIOR_SHARE = 0.1  # of a neighbourhood, that the wider one counts for

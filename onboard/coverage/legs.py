@@ -3,7 +3,8 @@
 import cmath
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,9 +21,10 @@ from onboard.schema.requests import Frame
 if TYPE_CHECKING:
     from onboard.coverage.area import Region
 
-_SETTLING_RANGES = 0.5  # what each leg costs beyond the straight way to it
+_SETTLING_RANGES = 1.0  # what each leg costs beyond the straight way to it
 _SPARE = 0.002  # of probability, so that the target is passed and not just neared
 _LEAST_WORTH = 0.01  # of a line over unsearched seabed; none is flown for less
+_LOYALTY = 0.1  # a new draft must be shorter by this share, since much of a forecast is chance
 _DRAFT_WORK, _FINAL_WORK = 1_500_000, 6_000_000
 _RUN_IN_M, _RUN_OUT_M = 25.0, 10.0
 _ASPECTS = 24  # bearings tried for a second look
@@ -53,42 +55,49 @@ def _needs(seabed: routing.Seabed, missed: np.ndarray, most_missed: float) -> np
     return np.log(np.maximum(missed / level, 1)) / (seabed.chances.mean(axis=1) + 0.3)
 
 
-def _lines(
-    seabed: routing.Seabed, needs: np.ndarray, along: complex, count: int, start: complex
-) -> np.ndarray:
-    """Parallel lines that share the need evenly, flown to and fro from the nearest corner."""
-    turned = seabed.places / along
+def _lawnmower(
+    seabed: routing.Seabed, needs: np.ndarray, along: complex, start: complex
+) -> Callable[[int, float], np.ndarray]:
+    """Makes any number of parallel lines, closer where the need is greater, and moved aside by any metres."""
+    turned, needs = seabed.places[needs > 0] / along, needs[needs > 0]
     order = turned.imag.argsort()
-    turned, sums = turned[order], needs[order].cumsum()
-    edges = sums.searchsorted(np.linspace(1e-9, 1 - 1e-9, 2 * count + 1) * sums[-1])
-    lines = np.empty((count, 2), complex)
-    for line, first, middle, last in zip(lines, edges[:-1:2], edges[1::2], edges[2::2] + 1, strict=True):
-        own = turned.real[first:last][needs[order[first:last]] > 0]
-        low, high = own.min(), own.max()
-        slack_m = max(seabed.far_m - (high - low), 0) / 2
-        line[:] = np.array((low - slack_m, high + slack_m)) + 1j * turned.imag[middle]
-    routes = [one.copy() * along for one in (lines, lines[::-1], lines[:, ::-1], lines[::-1, ::-1])]
-    for route in routes:
-        route[1::2] = route[1::2, ::-1].copy()
-    return min(routes, key=lambda route: np.nan_to_num(abs(route[0, 0] - start)))
+    turned, needs = turned[order], needs[order]
+    # A short row needs as many lines as a long one, so each point counts by the length of its row.
+    first, stop = (turned.imag.searchsorted(turned.imag + way * seabed.far_m / 4) for way in (-1, 1))
+    sums = (needs / (stop - first)).cumsum()
+
+    def route_of(count: int, aside_m: float) -> np.ndarray:
+        edges = sums.searchsorted(np.linspace(1e-9, 1 - 1e-9, 2 * count + 1) * sums[-1])
+        lows, highs = (end.reduceat(turned.real, edges[:-1:2]) for end in (np.minimum, np.maximum))
+        slack_m = np.maximum(seabed.far_m - (highs - lows), 0) / 2
+        lines = np.column_stack((lows - slack_m, highs + slack_m))
+        lines = along * (lines + 1j * (turned.imag[edges[1::2], None] + aside_m))
+        routes = [one.copy() for one in (lines, lines[::-1], lines[:, ::-1], lines[::-1, ::-1])]
+        for route in routes:
+            route[1::2] = route[1::2, ::-1].copy()
+        return min(routes, key=lambda route: np.nan_to_num(abs(route[0, 0] - start)))
+
+    return route_of
 
 
-def _drafts(
-    seabed: routing.Seabed, most_missed: float, along: complex, start: complex
-) -> Iterator[np.ndarray]:
-    """Along the area and across it: the fewest lines that give the gain, and one fewer."""
+def _drafts(seabed: routing.Seabed, most_missed: float, along: complex, start: complex) -> list[np.ndarray]:
+    """The fewest lines that way that give the gain, and one fewer."""
     points = np.arange(len(seabed.places))
-    needs = _needs(seabed, routing.missed_after(seabed, NO_LEGS, points), most_missed)
-    for way in (along, 1j * along) if needs.any() else ():
-        width_m = np.ptp((seabed.places / way).imag)
-        counts = range(1, min(math.ceil(4 * width_m / seabed.far_m) + 2, routing.MOST_LEGS))
+    if not (needs := _needs(seabed, routing.missed_after(seabed, NO_LEGS, points), most_missed)).any():
+        return []
+    route_of, width_m = _lawnmower(seabed, needs, along, start), np.ptp((seabed.places / along).imag)
+    # A strip that is narrower than the swath is better seen from beside it than from above.
+    asides_m = (0.0, seabed.far_m / 2) if width_m < 2 * seabed.far_m else (0.0,)
 
-        def is_enough(count: int, way: complex = way) -> bool:
-            route = _lines(seabed, needs, way, count, start)
-            return bool(routing.missed_after(seabed, route, points).sum() <= most_missed)
+    @cache
+    def best_of(count: int) -> tuple[float, np.ndarray]:
+        routes = (route_of(count, aside_m) for aside_m in asides_m)
+        plans = [(float(routing.missed_after(seabed, route, points).sum()), route) for route in routes]
+        return min(plans, key=lambda plan: plan[0])
 
-        count = 1 + bisect_left(counts, True, key=is_enough)
-        yield from (_lines(seabed, needs, way, own, start) for own in (count, count - 1) if own)
+    counts = range(1, min(math.ceil(4 * width_m / seabed.far_m) + 2, routing.MOST_LEGS))
+    count = 1 + bisect_left(counts, True, key=lambda count: best_of(count)[0] <= most_missed)
+    return [best_of(own)[1] for own in (count, count - 1) if own]
 
 
 def route_over(
@@ -102,7 +111,12 @@ def route_over(
     before = float(routing.missed_after(seabed, NO_LEGS, points).sum())
     most_missed = max(before - gain * len(points), 1e-3 * before)
     # A metre of line over unsearched seabed gains this much. Near the target it gains far less.
-    worth = 2 * seabed.far_m * float(seabed.chances.mean()) * len(points) / seabed.area_m2 + 1e-9
+    area_m2 = max(seabed.area_m2, (2 * seabed.far_m) ** 2)
+    worth = 2 * seabed.far_m * float(seabed.chances.mean()) * len(points) / area_m2 + 1e-9
+    if start is not None:
+        # The way to the area must be flown in any case.
+        nearest = complex(seabed.places[abs(seabed.places - start).argmin()])
+        start = nearest + (start - nearest) * min(2 * seabed.far_m / (abs(start - nearest) + 1e-9), 1)
     price_m = min(len(points) / most_missed, 1 / _LEAST_WORTH) / worth
     costs = routing.Costs(
         complex(math.nan if start is None else start),
@@ -118,11 +132,13 @@ def route_over(
     rest = min(rests, key=lambda route: cost_m((route, routing.missed_after(seabed, route, points).sum())))
     plans = [
         routing.shortened(seabed, draft, most_missed, costs, _DRAFT_WORK, state)
-        for draft in (rest, *_drafts(seabed, most_missed, along, costs.start))
+        for draft in (
+            rest,
+            *(one for way in (along, 1j * along) for one in _drafts(seabed, most_missed, way, costs.start)),
+        )
     ]
-    route, missed = routing.shortened(
-        seabed, min(plans, key=cost_m)[0], most_missed, costs, _FINAL_WORK, state
-    )
+    best = min(plans, key=lambda plan: cost_m(plan) * (1 - _LOYALTY * (plan is plans[0] and len(rest) > 0)))
+    route, missed = routing.shortened(seabed, best[0], most_missed, costs, _FINAL_WORK, state)
     return route, (before - missed) / len(points)
 
 

@@ -17,6 +17,7 @@ from onboard.geo.tie import Tie
 from onboard.schema.messages import Coverage
 
 _LONGEST_PATH_M = 200.0  # a longer one is a jump, and marks no seabed
+_FAR_FLUNG_M = 500.0  # a group of points this wide is first asked whether any stretch is near
 _PIECE_M = 60.0  # points are looked up in groups of this reach
 
 
@@ -153,6 +154,11 @@ class CoverageMap:
         corners = np.s_[:: max(xs.shape[0] - 1, 1), :: max(xs.shape[1] - 1, 1)]
         places = plane.place(xs[corners], ys[corners])
         reach_m = float(np.abs(places - places.mean()).max())
+        if reach_m > _FAR_FLUNG_M:
+            rows = self.rows[0]
+            apart_m = abs(plane.place(rows[:, overlay.X], rows[:, overlay.Y]) - places.mean())
+            if not (apart_m < 1.1 * reach_m + rows[:, overlay.REACH_M]).any():
+                return out
         if reach_m > _PIECE_M and xs.size > 1:
             axis = int(xs.shape[1] > xs.shape[0])
             halves = zip(np.array_split(xs, 2, axis), np.array_split(ys, 2, axis), strict=True)

@@ -94,7 +94,7 @@ class Navigator:
     def _catch_up(self) -> None:
         if self._waiting:
             columns, self._waiting = np.array(self._waiting, np.float64).T, []
-            is_given = ~np.isnan(columns).all(axis=1)
+            is_given = np.count_nonzero(columns == columns, axis=1).tolist()
             self.add_block(PoseBlock(dict(compress(zip(_FIELDS, columns, strict=True), is_given))))
 
     def _meet(self, rank: int | None) -> None:

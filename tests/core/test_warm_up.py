@@ -3,6 +3,7 @@ import sys
 
 from drivers.simulator.scene import SeabedObject
 from drivers.simulator.survey import survey_with_objects
+from onboard.core.warm_up import warm_up
 from tests.support import write_xtf
 
 # In a process of its own, where no other test has loaded a kernel.
@@ -31,3 +32,16 @@ def test_nothing_is_left_to_compile_in_mid_dive(tmp_path):
     before, after, longest_m = map(float, subprocess.check_output(command).split())
     assert before == after > 0
     assert longest_m > 15
+
+
+def test_a_warm_start_leaves_the_compiler_alone_and_can_still_compile_against_what_it_loaded():
+    warm_up()
+    script = """
+import sys, numba, numpy
+from onboard.compiled.images import halve
+from onboard.core.warm_up import warm_up
+warm_up()
+assert "numba.np.linalg" not in sys.modules
+print(numba.njit(lambda image: halve(image)[0, 0])(numpy.ones((2, 2), "f4")))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1.0\n"
