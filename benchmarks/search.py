@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from onboard.desk.rehearsal import SimulatedVehicle
 from onboard.desk.steering import cover
 
 TARGET = 0.9
+HOPELESS = 0.015  # of probability: more than any of these spreads makes up
 SPREADS = (1.0, 0.92, 1.08, 0.84)  # of the spacing, against the width over the number of lines
 
 
@@ -32,6 +33,7 @@ def closed_loop(seed):
     return flown(seed, lambda subscriber, fly, box: cover(subscriber, fly, box.corners))
 
 
+@cache
 def lawnmower(seed, lines, spacing_m, is_across=False):
     length_m, width_m = (WIDTH_M, LENGTH_M) if is_across else (LENGTH_M, WIDTH_M)
 
@@ -49,6 +51,8 @@ def best_lawnmower(is_across, seeds, shortest_m):
     """The fewest lines, and then the closest, that reach the target in every box."""
     length_m, width_m = (WIDTH_M, LENGTH_M) if is_across else (LENGTH_M, WIDTH_M)
     for lines in range(int((shortest_m - width_m) / length_m), 30):
+        if lawnmower(seeds[0], lines, width_m / lines, is_across)[2] < TARGET - HOPELESS:
+            continue
         for spacing_m in sorted(width_m / lines * spread for spread in SPREADS):
             results = []
             for seed in seeds:
