@@ -15,6 +15,7 @@ from drivers.records import in_arrival_order
 from drivers.simulator.scene import SeabedObject
 from drivers.simulator.survey import Survey, survey_with_objects
 from onboard import Coverage, Detector, DetectSettings, Settings, read_log
+from onboard.compiled.memory import less_collecting
 from onboard.detect.effort import FULL_EFFORT
 from onboard.schema.controls import SetEffort
 from onboard.vehicle.service import DEFAULT_BUDGET_SHARE
@@ -42,6 +43,7 @@ class Timed(NamedTuple):
     durations_s: np.ndarray
 
 
+@less_collecting()  # as in the service, or a tile would pay to search the benchmark's own objects
 def timed_tiles(records, effort=FULL_EFFORT, settings=None):
     detector, costs_s, durations_s, started_s = Detector(settings), [], [], time.process_time()
     detector.feed(SetEffort(effort))
