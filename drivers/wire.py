@@ -51,8 +51,8 @@ def encode(value: object) -> bytes:
 def decode(data: bytes, kind: type[Kind]) -> Kind:
     """Raises ValueError if the bytes are not msgpack, or are not of that kind."""
     try:
-        return msgspec.convert(msgpack.unpackb(data), kind, builtin_types=(bytes,))
-    except (ValueError, TypeError, RecursionError, msgpack.UnpackException, msgspec.MsgspecError) as error:
+        return msgspec.msgpack.decode(data, type=kind)
+    except (ValueError, TypeError, RecursionError, msgspec.MsgspecError) as error:
         raise ValueError(str(error) or "it is not msgpack") from error
 
 

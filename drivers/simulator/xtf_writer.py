@@ -17,23 +17,22 @@ def _record(dtype: np.dtype, **values: object) -> bytes:
     return record.tobytes()
 
 
-def _file_header(sweep: Sweep) -> bytes:
+def _file_header(sweep: Sweep, sonar: str) -> bytes:
     is_local = sweep.pose.easting_m is not None
     header = _record(
         xtf.FILE_HEADER,
         mark=xtf.FILE_MARK,
         system=1,
         program=b"sidewtch",
-        sonar=b"simulated",
+        sonar=sonar.encode(),
         navigation_units=xtf.NAVIGATION_IN_METRES if is_local else xtf.NAVIGATION_IN_DEGREES,
         sonar_channels=len(SIDES),
     )
-    ping = sweep.pings[0]
-    for kind in (xtf.PORT, xtf.STARBOARD):
+    for kind, ping in ((xtf.PORT, sweep.pings[0]), (xtf.STARBOARD, sweep.pings[-1])):
         header += _record(
             xtf.CHANNEL_INFO,
             kind=kind,
-            correction=1,
+            correction=xtf.ALREADY_GROUND_RANGE if ping.is_ground_range else 1,
             unipolar=1,
             sample_bytes=ping.samples.itemsize,
             sample_format=xtf.IEEE_FLOAT if ping.samples.dtype.kind == "f" else 0,
@@ -75,11 +74,11 @@ def _ping_header(pose: Pose, number: int, channels: int, size: int) -> bytes:
     )
 
 
-def xtf_bytes(sweeps: Iterable[Sweep]) -> Iterator[bytes]:
+def xtf_bytes(sweeps: Iterable[Sweep], sonar: str = "simulated") -> Iterator[bytes]:
     """The file header, then one packet for each sweep."""
     for number, sweep in enumerate(sweeps):
         if number == 0:
-            yield _file_header(sweep)
+            yield _file_header(sweep, sonar)
         body = b"".join(map(_channel, sweep.pings))
         body += bytes(-len(body) % 64)
         yield _ping_header(sweep.pose, number, len(sweep.pings), xtf.PING_HEADER.itemsize + len(body)) + body

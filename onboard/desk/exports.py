@@ -24,9 +24,10 @@ COLUMNS = (
     *_LATER,
     *_REVIEWED,
 )
-_BLANK: dict[str, Any] = dict.fromkeys(COLUMNS) | _REVIEWED
 _TEXTS = ("source", "object_class", "note")
 _WHOLE, _REAL = ("id", "ping", "looks", "misses"), ("score", "time", "latitude", "longitude")
+_DATA = {name: f'<Data name="{name}"><value>' for name in COLUMNS}
+_BUFFER_BYTES = 1 << 20
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -37,15 +38,16 @@ def chip_name(contact_id: int) -> str:
 
 def fields_of(contact: Contact) -> dict[str, Any]:
     """A contact's keys, as the exports give them."""
-    fields = _BLANK | asdict(contact)
+    fields = asdict(contact)
     for name in _LEFT_OUT:
         del fields[name]
-    fields.update(
-        source=printable(contact.source), time_utc=iso_time(contact.time), chip=chip_name(contact.id)
-    )
+    fields["source"], fields["time_utc"] = printable(contact.source), iso_time(contact.time)
+    fields["chip"] = chip_name(contact.id)
+    if "note" not in fields:
+        fields.update(_REVIEWED)
+        return fields
     for name in ("object_class", "note"):
-        if fields[name]:
-            fields[name] = "\n".join(map(printable, fields[name].splitlines()))
+        fields[name] = "\n".join(map(printable, fields[name].splitlines()))
     return fields
 
 
@@ -136,7 +138,7 @@ def write_coverage(path: Path, coverage: Iterable[Coverage]) -> None:
 
 def _summary(contact: Contact) -> str:
     """No free text: viewers render a description as HTML."""
-    size = " x ".join(number(metres, 1) for metres in (contact.length_m, contact.width_m, contact.height_m))
+    size = f"{contact.length_m:.1f} x {contact.width_m:.1f} x {number(contact.height_m, 1)}"
     verdict = f", {contact.verdict}" if contact.verdict else ""
     return (
         f"score {contact.score:.2f}, {size} m, position good to {number(contact.uncertainty_m, 1)} m{verdict}"
@@ -144,16 +146,15 @@ def _summary(contact: Contact) -> str:
 
 
 def _placemark(contact: Contact) -> str:
-    data = "".join(
-        [
-            f'<Data name="{name}"><value>{escape(value) if name in _TEXTS else value}</value></Data>'
-            for name, value in fields_of(contact).items()
-            if value is not None and value != ""
-        ]
+    fields = fields_of(contact)
+    for name in _TEXTS:
+        fields[name] = escape(fields[name]) if fields[name] else None
+    data = "</value></Data>".join(
+        [f"{_DATA[name]}{one!s}" for name, one in fields.items() if one is not None]
     )
     return (
         f"<Placemark><name>C{contact.id}</name><description>{_summary(contact)}</description>"
-        f"<ExtendedData>{data}</ExtendedData>"
+        f"<ExtendedData>{data}</value></Data></ExtendedData>"
         f"<Point><coordinates>{contact.longitude:.7f},{contact.latitude:.7f}</coordinates></Point></Placemark>\n"
     )
 
@@ -174,7 +175,7 @@ def _waypoint(contact: Contact) -> str:
 
 def _write_xml(path: Path, head: str, items: Iterable[str], tail: str) -> None:
     """As text, since a tree of elements takes ten times as long."""
-    with path.open("w", encoding="utf-8") as file:
+    with path.open("w", _BUFFER_BYTES, "utf-8") as file:
         file.writelines(chain([f'<?xml version="1.0" encoding="utf-8"?>\n{head}\n'], items, [f"{tail}\n"]))
 
 

@@ -1,8 +1,10 @@
 """Tables for the terminal, and text from logs made safe to show."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from typing import Any
+
+_EPOCH = datetime(1970, 1, 1)
 
 
 def printable(text: str) -> str:
@@ -15,11 +17,8 @@ def printable(text: str) -> str:
 
 
 def iso_time(unix_s: float | None) -> str | None:
-    return (
-        None
-        if unix_s is None
-        else datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    )
+    """In UTC, to the millisecond."""
+    return None if unix_s is None else f"{(_EPOCH + timedelta(0, unix_s)).isoformat('T', 'milliseconds')}Z"
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

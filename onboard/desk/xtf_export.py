@@ -1,12 +1,15 @@
 """A mission's recordings, or any logs, as the sweeps of one XTF file for other tools."""
 
+import heapq
+import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import starmap
+from itertools import groupby, starmap
 
 import numpy as np
 
-from drivers.records import Ping, PingBlock, Pose, in_arrival_order
+from drivers.records import CLOCK_RESET_S, SIDES, Ping, PingBlock, Pose, Side, in_arrival_order
 from drivers.simulator.sweeps import Sweep, sweeps_of
 from onboard.schema.controls import Input, SetClock
 from onboard.schema.settings import NavigationSettings
@@ -22,8 +25,39 @@ def _plain(ping: Ping, kind: np.dtype) -> Ping:
     lead = round(len(samples) * ping.start_m / (ping.range_m - ping.start_m))
     samples = samples if kind.kind == "f" else np.minimum(samples, np.iinfo(kind).max)
     return Ping(
-        ping.side, ping.time_s, np.pad(samples, (lead, 0)).astype(kind), ping.range_m, mount=ping.mount
+        ping.side,
+        ping.time_s,
+        np.pad(samples, (lead, 0)).astype(kind),
+        ping.range_m,
+        mount=ping.mount,
+        is_ground_range=ping.is_ground_range,
     )
+
+
+def _in_time_order(pings: Iterable[Ping]) -> Iterator[Ping]:
+    """Each side of a live sonar arrives in bursts of its own."""
+    waiting: dict[Side, deque[Ping]] = {side: deque() for side in SIDES}
+    for ping in pings:
+        waiting[ping.side].append(ping)
+        while all(waiting.values()) or len(waiting[ping.side]) > _WAITING_SWEEPS:
+            yield min(filter(None, waiting.values()), key=lambda queue: queue[0].time_s).popleft()
+    yield from heapq.merge(*waiting.values(), key=lambda ping: ping.time_s)
+
+
+def _on_one_clock(records: Iterable[Input]) -> Iterator[Iterator[Input]]:
+    """A track, cut wherever its clock steps back."""
+    resets, latest_s = 0, dict[Side, float]()
+
+    def resets_by(record: Input) -> int:
+        nonlocal resets
+        if isinstance(record, Ping):
+            if record.time_s < latest_s.get(record.side, -math.inf) - CLOCK_RESET_S:
+                resets += 1
+                latest_s.clear()
+            latest_s[record.side] = record.time_s
+        return resets
+
+    return (run for _, run in groupby(in_arrival_order(records), resets_by))
 
 
 def _track_sweeps(records: Iterable[Input], settings: NavigationSettings) -> Iterator[Sweep]:
@@ -32,7 +66,7 @@ def _track_sweeps(records: Iterable[Input], settings: NavigationSettings) -> Ite
 
     def pings() -> Iterator[Ping]:
         nonlocal unix_offset_s, depth_m
-        for record in in_arrival_order(records):
+        for record in records:
             if isinstance(record, Ping):
                 yield record
             elif isinstance(record, Pose):
@@ -55,7 +89,7 @@ def _track_sweeps(records: Iterable[Input], settings: NavigationSettings) -> Ite
 
     # A sweep waits for the fixes after it, as a tile does, so that its place is not a guess.
     waiting: list[tuple[Sweep, float, float | None]] = []
-    for sweep in sweeps_of(pings()):
+    for sweep in sweeps_of(_in_time_order(pings())):
         waiting.append((sweep, unix_offset_s, depth_m))
         if len(waiting) == 2 * _WAITING_SWEEPS:
             yield from starmap(placed, waiting[:_WAITING_SWEEPS])
@@ -67,7 +101,8 @@ def export_sweeps(tracks: Iterable[Iterable[Input]], settings: NavigationSetting
     """All with one type of sample, and positions in one frame: that of the first."""
     kind, is_local = None, None
     held: list[Sweep] = []
-    for sweep in (sweep for records in tracks for sweep in _track_sweeps(records, settings)):
+    runs = (run for records in tracks for run in _on_one_clock(records))
+    for sweep in (sweep for run in runs for sweep in _track_sweeps(run, settings)):
         first, pose = sweep.pings[0], sweep.pose
         is_counted = (first.law, first.scale, first.offset) == (
             "linear",

@@ -236,10 +236,10 @@ class Service:
         self._publisher.publish(contact, stored=is_stored)
 
     def _snapshot(self, _: Snapshot) -> Fields:
-        return self._publisher.snapshot(
-            msgspec.structs.asdict(entry.contact) | {"stored": number not in self._unstored}
-            for number, entry in self._mission.book.entries.items()
-        )
+        contacts = [msgspec.structs.asdict(entry.contact) for entry in self._mission.book.entries.values()]
+        for fields in contacts:
+            fields["stored"] = fields["id"] not in self._unstored
+        return self._publisher.snapshot(contacts)
 
     def _start_or_stop(self, is_on: bool, _: Start | Stop) -> Fields:
         if all(plan.is_listen_only for plan in self._plans if plan.is_sonar):
