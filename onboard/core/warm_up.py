@@ -43,7 +43,10 @@ def warm_up() -> None:
     if was_cold:
         # Most missions never ask for legs, so these are compiled but not always loaded.
         route_over(
-            Seabed(np.zeros(1, complex), np.zeros((1, 1, 3)), np.ones((1, 1)), 1.0, 1.0), 0.5, 1 + 0j, None
+            Seabed(np.zeros(1, complex), np.zeros((1, 1, 3)), np.zeros((1, 3)), np.ones((3, 1)), 1.0, 1.0),
+            0.5,
+            1 + 0j,
+            None,
         )
     if was_cold and (directory := cache_directory(__name__)):
         seal_cache()

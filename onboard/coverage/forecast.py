@@ -19,8 +19,9 @@ _UNTRIED = 0.7  # what is hoped of a sonar that has searched nothing yet
 _FIRST_HOPE, _TELLING_STRETCHES = 0.8, 200  # the share that this has at first, and how long it lasts
 _CELLS_A_RANGE, _FEWEST_POINTS, _MOST_POINTS = 5, 800, 8000
 _KEPT_LOOKS = 5
-_NEIGHBOURHOODS_RANGES = (1.0, 0.2)  # wide first
-_PRIOR_SHARE = 0.1  # of a neighbourhood, that the wider one counts for
+_NEIGHBOURHOODS_RANGES = (5.0, 1.0, 0.2)  # wide first
+_PRIOR_SHARE = 0.1  # of a neighbourhood up to two ranges wide, that the wider one counts for
+_ASPECT_SHARE = 0.5  # of the variance between looks, that is expected to come from their bearings
 _LEAST_SPREAD = 0.01
 _PLASTIC = 1.324718  # its powers spread points evenly over a square
 
@@ -65,22 +66,31 @@ def _round_about(values: np.ndarray, reach: int) -> np.ndarray:
     return values
 
 
-def _ease(looks: np.ndarray, profile: Profile, cell_m: float) -> np.ndarray:
-    """How far above the usual each cell's seabed lies, in spreads. Unseen seabed is like the nearest seen."""
-    bands = np.minimum(np.nan_to_num(looks[..., overlay.RANGE_M]) / profile.far_m * BANDS, BANDS - 1).astype(
-        int
-    )
+def _eases(looks: np.ndarray, profile: Profile, cell_m: float) -> np.ndarray:
+    """How far above the usual each cell lies, in spreads: e0 + e1 cos(2 bearing) + e2 sin(2 bearing).
+
+    Ripples hide much when they face the sonar, and little when it looks along their crests. Each
+    neighbourhood is fitted by least squares, drawn towards a wider one, so unseen seabed is like the nearest.
+    """
+    chances, bearings_rad, ranges_m = np.moveaxis(np.nan_to_num(looks), -1, 0)
+    bands = np.minimum(ranges_m / profile.far_m * BANDS, BANDS - 1).astype(int)
     spreads = profile.spreads[bands] * np.isfinite(looks[..., overlay.CHANCE])
-    excess = (np.nan_to_num(looks[..., overlay.CHANCE] - profile.chances[bands]) * spreads).sum(axis=2)
-    weights, ease, doubt = (spreads**2).sum(axis=2), np.zeros(excess.shape), np.ones(excess.shape)
+    scales = np.sqrt((1 - _ASPECT_SHARE, _ASPECT_SHARE, _ASPECT_SHARE))
+    terms = np.stack((np.ones(bands.shape), np.cos(2 * bearings_rad), np.sin(2 * bearings_rad)), -1)
+    terms *= scales * spreads[..., None]
+    excess = terms.swapaxes(-1, -2) @ (chances - profile.chances[bands])[..., None]
+    weights, eases, doubt = terms.swapaxes(-1, -2) @ terms, np.zeros(excess.shape), np.eye(3)
     for ranges in _NEIGHBOURHOODS_RANGES:
         reach = round(ranges * profile.far_m / cell_m)
-        prior = _PRIOR_SHARE * (2 * reach + 1) ** 2 * np.mean(profile.spreads**2)
-        total = _round_about(weights, reach) + prior
-        ease, doubt = (_round_about(excess, reach) + prior * ease) / total, prior / total * (1 + doubt) / 2
+        prior = _PRIOR_SHARE * (2 * min(reach, profile.far_m / cell_m) + 1) ** 2 * np.mean(profile.spreads**2)
+        inverse = np.linalg.inv(_round_about(weights, reach) + prior * np.eye(3))
+        eases = inverse @ (_round_about(excess, reach) + prior * eases)
+        doubt = prior * inverse @ (np.eye(3) + doubt) / 2
     # Several looks at a mix of easy and hard seabed miss more than as many at the mean of the two.
-    signs = 1 - 2 * (np.indices(ease.shape).sum(axis=0) % 2)
-    return ease + signs * np.sqrt(doubt)
+    rows, columns = 1 - 2 * (np.indices(bands.shape[:2]) % 2)
+    signs = np.stack((rows * columns, rows, columns), -1)[..., None]
+    root = np.linalg.cholesky((doubt + doubt.swapaxes(-1, -2)) / 2 + _LEAST_SPREAD * np.eye(3))
+    return scales * (eases + root @ signs)[..., 0]
 
 
 def seabed_of(region: "Region", coverage: CoverageMap, profile: Profile) -> Seabed:
@@ -96,11 +106,11 @@ def seabed_of(region: "Region", coverage: CoverageMap, profile: Profile) -> Seab
     )
     is_inside |= not is_inside.any()
     looks = region.looks_at(coverage, places, _KEPT_LOOKS)[..., 1:].reshape(*places.shape, _KEPT_LOOKS, 3)
-    chances = profile.chances + _ease(looks, profile, cell_m)[is_inside][:, None] * profile.spreads
     return Seabed(
         places[is_inside],
         np.nan_to_num(looks[is_inside]),
-        chances.clip(0, profile.best),
+        _eases(looks, profile, cell_m)[is_inside],
+        np.array((profile.chances, profile.spreads, profile.best)),
         float(profile.far_m),
         area_m2,
     )

@@ -15,6 +15,7 @@ from onboard.coverage import routing
 from onboard.coverage.conditions import BANDS
 from onboard.coverage.forecast import Profile, seabed_of
 from onboard.coverage.map import CoverageMap
+from onboard.coverage.overlay import CHANCE
 from onboard.geo.geodesy import Point
 from onboard.schema.requests import Frame
 
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 _SETTLING_RANGES = 1.0  # what each leg costs beyond the straight way to it
 _SPARE = 0.002  # of probability, so that the target is passed and not just neared
 _LEAST_WORTH = 0.01  # of a line over unsearched seabed; none is flown for less
-_LOYALTY = 0.1  # a new draft must be shorter by this share, since much of a forecast is chance
+_LOYALTY = 0.05  # a new draft must be shorter by this share, since much of a forecast is chance
+_LEAST_LEANING = 0.05  # in spreads
 _DRAFT_WORK, _FINAL_WORK = 1_500_000, 6_000_000
 _RUN_IN_M, _RUN_OUT_M = 25.0, 10.0
 _ASPECTS = 24  # bearings tried for a second look
@@ -52,7 +54,7 @@ def _needs(seabed: routing.Seabed, missed: np.ndarray, most_missed: float) -> np
     level = missed.max()
     for _ in range(8):
         level *= (most_missed / np.minimum(missed, level).sum()) ** 1.5
-    return np.log(np.maximum(missed / level, 1)) / (seabed.chances.mean(axis=1) + 0.3)
+    return np.log(np.maximum(missed / level, 1)) / (seabed.chances + 0.3)
 
 
 def _lawnmower(
@@ -100,6 +102,14 @@ def _drafts(seabed: routing.Seabed, most_missed: float, along: complex, start: c
     return [best_of(own)[1] for own in (count, count - 1) if own]
 
 
+def _ways(seabed: routing.Seabed, along: complex) -> list[complex]:
+    """Along the area and across it; and the heading that suits its seabed, if that is neither."""
+    wanted = 1 - seabed.looks[:, 0, CHANCE]
+    leaning = complex(*(wanted @ seabed.eases[:, 1:])).conjugate() / wanted.sum()
+    is_other = abs((leaning / along**2).imag) > _LEAST_LEANING
+    return [along, 1j * along, *([cmath.sqrt(leaning / abs(leaning))] if is_other else [])]
+
+
 def route_over(
     seabed: routing.Seabed, gain: float, along: complex, start: complex | None, earlier: np.ndarray = NO_LEGS
 ) -> tuple[np.ndarray, float]:
@@ -134,11 +144,13 @@ def route_over(
         routing.shortened(seabed, draft, most_missed, costs, _DRAFT_WORK, state)
         for draft in (
             rest,
-            *(one for way in (along, 1j * along) for one in _drafts(seabed, most_missed, way, costs.start)),
+            *(one for way in _ways(seabed, along) for one in _drafts(seabed, most_missed, way, costs.start)),
         )
     ]
     best = min(plans, key=lambda plan: cost_m(plan) * (1 - _LOYALTY * (plan is plans[0] and len(rest) > 0)))
-    route, missed = routing.shortened(seabed, best[0], most_missed, costs, _FINAL_WORK, state)
+    route, missed = min(
+        best, routing.shortened(seabed, best[0], most_missed, costs, _FINAL_WORK, state), key=cost_m
+    )
     return route, (before - missed) / len(points)
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from onboard.compiled.jit import helper, kernel
+from onboard.compiled.scalars import fast_exp
 
 # A stretch's row. Its corners are under the vehicle and at the far edge, in metres from the first.
 X, Y, X_SCALE, Y_SCALE, PERIOD, FAR_EAST, FAR_NORTH, END_EAST, END_NORTH = range(9)
@@ -29,7 +30,7 @@ def novelty(turn_rad: float, range_m: float, other_range_m: float) -> float:
     if abs(turn) > _WHOLLY_UNLIKE:
         return _MOST_NOVELTY
     ratio = math.log((range_m + 1) / (other_range_m + 1)) / _UNLIKE_RANGE
-    return _MOST_NOVELTY * (1 - math.exp(-turn * turn - ratio * ratio))
+    return _MOST_NOVELTY * max(1.0 - fast_exp(np.float32(-turn * turn - ratio * ratio)), 0.0)
 
 
 @helper
@@ -78,19 +79,38 @@ def missed_by_all(looks: np.ndarray, count: int) -> float:
     return missed
 
 
+@helper
+def _bounds(rows: np.ndarray) -> np.ndarray:
+    """For each stretch: the middle of its box, and the reach from there, in y and then in metres east."""
+    bounds = np.empty((len(rows), 4))
+    for stretch in range(len(rows)):
+        row = rows[stretch]
+        for column, first in ((0, FAR_NORTH), (2, FAR_EAST)):
+            low = min(0.0, row[first], row[first + 2], row[first + 4])
+            high = max(0.0, row[first], row[first + 2], row[first + 4])
+            bounds[stretch, column] = (low + high) / 2
+            bounds[stretch, column + 1] = (high - low) / 2 + 4 * _SEAM * row[REACH_M]
+        bounds[stretch, 0] = row[Y] + bounds[stretch, 0] / row[Y_SCALE]
+        bounds[stretch, 1] /= row[Y_SCALE]
+    return bounds
+
+
 @kernel
 def overlay(xs: np.ndarray, ys: np.ndarray, rows: np.ndarray, percents: np.ndarray, kept: int) -> np.ndarray:
     """For each point: P, and then the `kept` best of its looks, or NaN."""
     out, looks = np.full((len(xs), 1 + 3 * kept), np.nan), np.empty((MOST_LOOKS + 1, 3))
+    bounds = _bounds(rows)
     for index in range(len(xs)):
         count = 0
         for stretch in range(len(rows)):
-            row = rows[stretch]
-            north_m = (ys[index] - row[Y]) * row[Y_SCALE]
-            if abs(north_m) > row[REACH_M]:
+            if abs(ys[index] - bounds[stretch, 0]) > bounds[stretch, 1]:
                 continue
-            east = xs[index] - row[X]
-            east -= row[PERIOD] * math.floor(east / max(row[PERIOD], 1.0) + 0.5)
+            row = rows[stretch]
+            east, north_m = xs[index] - row[X], (ys[index] - row[Y]) * row[Y_SCALE]
+            if abs(east) > row[PERIOD] / 2 > 0:
+                east -= row[PERIOD] * math.floor(east / row[PERIOD] + 0.5)
+            if abs(east * row[X_SCALE] - bounds[stretch, 2]) > bounds[stretch, 3]:
+                continue
             far, end = complex(row[FAR_EAST], row[FAR_NORTH]), complex(row[END_EAST], row[END_NORTH])
             end_far = complex(row[END_FAR_EAST], row[END_FAR_NORTH])
             along, share = beam_through(complex(east * row[X_SCALE], north_m), far, end, end_far)

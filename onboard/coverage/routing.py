@@ -18,8 +18,9 @@ _STEP_RANGES, _HEAT_RANGES = 0.6, 0.05  # the usual size of a move, and of a los
 _ROUNDS, _LAST_ROUNDS = 24, 6
 _STIFFNESS = 3.0  # how fast the price follows what is lacking
 _LAST_RISE = 1.6  # of the price, in each of the last rounds
-# A leg's row: its start, its direction, its length, and the bearing of its port beam.
-_EAST, _NORTH, _WAY_EAST, _WAY_NORTH, _LENGTH_M, _PORT_RAD = range(6)
+# A leg's row: its start, direction and length, the bearing of its port beam, and cos and sin of twice that.
+_EAST, _NORTH, _WAY_EAST, _WAY_NORTH, _LENGTH_M, _PORT_RAD, _COS_TWICE, _SIN_TWICE = range(8)
+USUAL, SPREAD, BEST = range(3)
 
 
 class Seabed(NamedTuple):
@@ -27,9 +28,16 @@ class Seabed(NamedTuple):
 
     places: np.ndarray
     looks: np.ndarray  # as the overlay gives them, best first; a chance of 0 is no look
-    chances: np.ndarray  # of a new look, in each band
+    eases: np.ndarray  # spreads above the usual chance: the terms in 1, cos(2 bearing) and sin(2 bearing)
+    bands: np.ndarray  # the usual chance in each, its spread, and the best
     far_m: float
     area_m2: float
+
+    @property
+    def chances(self) -> np.ndarray:
+        """Of a new look at each point, on the mean of all ranges and bearings."""
+        usual, spread, best = self.bands.mean(axis=1)
+        return np.clip(usual + spread * self.eases[:, 0], 0, best)
 
 
 class Costs(NamedTuple):
@@ -43,12 +51,14 @@ class Costs(NamedTuple):
 
 @helper
 def _table(route: np.ndarray) -> np.ndarray:
-    legs = np.empty((len(route), 6))
+    legs = np.empty((len(route), 8))
     for index in range(len(route)):
         start, step, leg = route[index, 0], route[index, 1] - route[index, 0], legs[index]
         leg[_EAST], leg[_NORTH], leg[_LENGTH_M] = start.real, start.imag, max(abs(step), 1e-9)
         leg[_WAY_EAST], leg[_WAY_NORTH] = step.real / leg[_LENGTH_M], step.imag / leg[_LENGTH_M]
         leg[_PORT_RAD] = math.atan2(-step.imag, step.real)
+        leg[_COS_TWICE] = leg[_WAY_EAST] ** 2 - leg[_WAY_NORTH] ** 2
+        leg[_SIN_TWICE] = -2 * leg[_WAY_EAST] * leg[_WAY_NORTH]
     return legs
 
 
@@ -64,7 +74,7 @@ def _to_port_m(legs: np.ndarray, leg: int, place: complex) -> float:
 @kernel
 def missed_after(seabed: Seabed, route: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The overlay's 1 - P at these points, with each leg's look among the earlier ones."""
-    places, seen, chances, far_m, _ = seabed
+    places, seen, eases, bands, far_m, _ = seabed
     legs, looks, missed = _table(route), np.empty((MOST_LOOKS + 1, 3)), np.empty(len(points))
     for index in range(len(points)):
         point, count = points[index], 0
@@ -75,9 +85,10 @@ def missed_after(seabed: Seabed, route: np.ndarray, points: np.ndarray) -> np.nd
         for leg in range(len(legs)):
             port_m = _to_port_m(legs, leg, places[point])
             if abs(port_m) < far_m:
-                chance = chances[
-                    point, min(int(abs(port_m) / far_m * chances.shape[1]), chances.shape[1] - 1)
-                ]
+                band = min(int(abs(port_m) / far_m * bands.shape[1]), bands.shape[1] - 1)
+                ease = eases[point, 1] * legs[leg, _COS_TWICE] + eases[point, 2] * legs[leg, _SIN_TWICE]
+                chance = bands[USUAL, band] + bands[SPREAD, band] * (eases[point, 0] + ease)
+                chance = min(max(chance, 0.0), bands[BEST, band])
                 count = rank_look(
                     looks, count, chance, legs[leg, _PORT_RAD] + math.pi * (port_m < 0), abs(port_m)
                 )

@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 from onboard.coverage.area import Region
-from onboard.coverage.forecast import Profile
+from onboard.coverage.forecast import Profile, profile_of
 from onboard.coverage.legs import Planner
 from onboard.coverage.map import CoverageMap, Stretch
 from onboard.schema.messages import Coverage
@@ -24,15 +24,15 @@ AREAS = {
 }
 
 
-def fly(coverage, leg):
+def fly(coverage, leg, percents=PERCENTS, step_m=50):
     start, end = (complex(*point) for point in leg)
-    stops = np.linspace(start, end, int(abs(end - start) / 50) + 2)
+    stops = np.linspace(start, end, int(abs(end - start) / step_m) + 2)
     for beam in 30j * (end - start) / abs(end - start) * np.array((1, -1)):
         for first, last in pairwise(stops):
             corners = [(one.real, one.imag) for one in (first, first + beam, last + beam, last)]
             common = {"source": "", "side": "port", "time": None, "duration_s": 1, "frame": "local"}
             stretch = Coverage(state="searched", near_m=0, far_m=30, footprint=corners, **common)
-            coverage.add(Stretch(stretch, bytes(PERCENTS.tolist())))
+            coverage.add(Stretch(stretch, bytes(percents.tolist())))
 
 
 @pytest.mark.parametrize("name", AREAS)
@@ -62,3 +62,16 @@ def test_an_area_is_worth_flying_to_however_far_off_it_is():
     plan = Planner().legs_over(region, CoverageMap(), PROFILE, 0.85, 5000j)
     assert len(plan.legs) == 1
     assert plan.length_m == pytest.approx(5000, abs=60)
+
+
+@pytest.mark.parametrize("crest_deg", [0, 25, 90])
+def test_over_ripples_it_takes_the_heading_that_sees_more(crest_deg):
+    region, coverage, planner = Region(Area(AREAS["box"], "local"), None), CoverageMap(), Planner()
+    here, lengths_m, shares = None, [], []
+    while legs := planner.legs_over(region, coverage, profile_of(coverage, 30), 0.9, here).legs:
+        start, here = (complex(*point) for point in legs[0])
+        lengths_m.append(abs(here - start))
+        shares.append(np.sin(np.angle(here - start) - np.radians(crest_deg)) ** 2)
+        fly(coverage, legs[0], (PERCENTS * (0.3 + 0.7 * shares[-1])).astype(int), 8)
+    assert np.average(shares, weights=lengths_m) > 0.75
+    assert sum(lengths_m) < 3200

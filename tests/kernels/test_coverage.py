@@ -146,20 +146,24 @@ def some_seabed(count=300):
     looks = random.uniform(0, (0.9, 6, 30), (count, 1, 3))
     looks[::2] = 0
     places = random.uniform(0, 100, 2 * count).view(complex)
-    return routing.Seabed(places, looks, random.uniform(0.5, 0.95, (count, 6)), 30.0, 1e4)
+    bands = random.uniform((0.68, 0.05, 0.93), (0.78, 0.12, 0.97), (6, 3)).T.copy()
+    return routing.Seabed(places, looks, random.normal(size=(count, 3)), bands, 30.0, 1e4)
 
 
 def test_a_route_gains_what_the_map_would():
     seabed, route = some_seabed(), np.array([[20, 30 + 90j], [45 + 90j, 40], [70j, 100 + 50j]])
     expected = []
-    for place, seen, chances in zip(*seabed[:3], strict=True):
+    for place, seen, eases in zip(*seabed[:3], strict=True):
         looks = [tuple(look) for look in seen if look[0]]
         for start, end in route:
             way = (end - start) / abs(end - start)
             abeam = (place - start) / way
             if 0 <= abeam.real < abs(end - start) and abs(abeam.imag) < 30:
                 beam = 1j * way * abeam.imag
-                looks.append((chances[int(abs(beam) / 5)], math.atan2(beam.real, beam.imag), abs(beam)))
+                bearing = math.atan2(beam.real, beam.imag)
+                usual, spread, best = seabed.bands[:, int(abs(beam) / 5)]
+                chance = usual + spread * (eases @ (1, math.cos(2 * bearing), math.sin(2 * bearing)))
+                looks.append((np.clip(chance, 0, best), bearing, abs(beam)))
         looks.sort(key=lambda look: -look[0])
         worths = [
             min((novelty(bearing - one[1], range_m, one[2]) for one in looks[:rank]), default=1)
@@ -173,7 +177,7 @@ def test_annealing_keeps_true_accounts_and_drops_what_is_useless():
     seabed, costs = some_seabed(), routing.Costs(0j, 15.0, 5.0, 100.0)
     draft = np.array([[20, 20 + 100j], [20 + 100j, 20], [500, 500 + 100j], [70, 70 + 100j]])
     assert routing.cost_m(draft, costs) == pytest.approx(20 + 400 + 480 + abs(430 + 100j) + 60)
-    route, missed = routing.shortened(seabed, draft, 60.0, costs, 4_000_000, random_state(0))
+    route, missed = routing.shortened(seabed, draft, 60.0, costs, 8_000_000, random_state(0))
     assert missed == pytest.approx(routing.missed_after(seabed, route, np.arange(300)).sum())
     assert missed == pytest.approx(60, abs=0.5)
     assert routing.cost_m(route, costs) < 300
