@@ -135,8 +135,8 @@ def route_over(
         1 / _LEAST_WORTH / worth,
     )
 
-    def cost_m(plan: tuple[np.ndarray, float]) -> float:
-        return routing.cost_m(plan[0], costs) + 2 * price_m * max(plan[1] - most_missed, 0)
+    def cost_m(plan: tuple[np.ndarray, float], fine_m: float = 2 * price_m) -> float:
+        return routing.cost_m(plan[0], costs) + fine_m * max(plan[1] - most_missed, 0)
 
     rests = [earlier[flown:] for flown in range(min(len(earlier), 4))] or [NO_LEGS]
     rest = min(rests, key=lambda route: cost_m((route, routing.missed_after(seabed, route, points).sum())))
@@ -148,9 +148,8 @@ def route_over(
         )
     ]
     best = min(plans, key=lambda plan: cost_m(plan) * (1 - _LOYALTY * (plan is plans[0] and len(rest) > 0)))
-    route, missed = min(
-        best, routing.shortened(seabed, best[0], most_missed, costs, _FINAL_WORK, state), key=cost_m
-    )
+    final = routing.shortened(seabed, best[0], most_missed, costs, _FINAL_WORK, state)
+    route, missed = min(final, best, key=lambda plan: cost_m(plan, costs.highest_price_m))
     return route, (before - missed) / len(points)
 
 
