@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from drivers.records import Ping, Pose
 from drivers.simulator.survey import survey_with_objects
@@ -43,7 +44,7 @@ def northward(rows, spacing_m, range_m):
 
 def joined_frames(wanted):
     """That many full-size frames, drawn evenly from the surveys, as one line with square pixels."""
-    frames = [frame for frame in real_frames() if frame.survey != "2021"]
+    frames = [frame for frame in real_frames() if Image.open(frame.path).size == (1024, 1024)]
     chosen = (frames[index] for index in np.linspace(0, len(frames) - 1, wanted).astype(int))
     rows = ((row[511::-1], row[512:]) for frame in chosen for row in pixels_of(frame))
     return northward(rows, 30 / 512, 30.0)
