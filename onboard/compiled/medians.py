@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import float32
 
@@ -19,8 +20,12 @@ def _emit_exchange(context: Any, builder: Any, signature: Any, arguments: Any) -
     kind = ir.VectorType(ir.FloatType(), _LANES).as_pointer()
     lower, upper = (builder.bitcast(builder.gep(cells, [index]), kind) for index in arguments[1:])
     first, second = builder.load(lower, align=4), builder.load(upper, align=4)
-    builder.store(builder.select(builder.fcmp_ordered("<", first, second), first, second), lower, align=4)
-    builder.store(builder.select(builder.fcmp_ordered(">", first, second), first, second), upper, align=4)
+    # Of a plain choice LLVM makes a masked store, and some processors are slow at those.
+    for name, place in (("minnum", lower), ("maxnum", upper)):
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(first.type, (first.type,) * 2), f"llvm.{name}.v{_LANES}f32"
+        )
+        builder.store(builder.call(function, (first, second), fastmath=("nnan",)), place, align=4)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

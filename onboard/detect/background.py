@@ -8,7 +8,7 @@ from numpy import float32
 from onboard.compiled.images import copy, within
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.scalars import uniform
-from onboard.detect.diffusion import COORDINATES, diffusion_map, extend
+from onboard.detect.diffusion import COORDINATES, diffusion_map, extend, sparsity_among
 from onboard.detect.shadow import SHADOW_SIGMAS
 
 # Long in range, so that one patch spans a highlight and its shadow.
@@ -91,8 +91,7 @@ def judge_patches(
 @kernel
 def judge_rarity(landmarks: np.ndarray, features: np.ndarray, candidates: np.ndarray) -> None:
     """Fill in minus the log of each candidate's degree (eq. 7), among this seabed's proposer features."""
-    width, _, vectors = diffusion_map(landmarks, 1)
-    sparsity, _ = extend(features, landmarks, width, vectors)
+    sparsity = sparsity_among(features, landmarks)
     for index in range(len(candidates)):
         candidates[index]["rarity"] = math.log1p(max(sparsity[index], 0.0))
 

@@ -39,6 +39,8 @@ def continuation(image: np.ndarray, columns: int, row: int, column: int, sign: f
             elif abs(_DOWN[direction, 0]) <= 1:
                 # Along a ping, the one side left may be the object's own shadow.
                 weaker = float32(0)
+            if weaker <= strongest:
+                break
         if weaker < math.inf:
             strongest = max(strongest, weaker)
     return float(strongest)

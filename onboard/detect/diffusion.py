@@ -71,24 +71,33 @@ def _leading_eigenvectors(
 
 
 @kernel
-def diffusion_map(landmarks: np.ndarray, iterations: int) -> tuple[float, np.ndarray, np.ndarray]:
-    """Eq. 6-10 on the landmarks: the kernel width, the eigenvalues and the right eigenvectors of P.
-
-    The width is the median squared distance. Eigenvectors are rows, the constant one first,
-    with unit variance under the stationary distribution.
-    """
+def squared_distances(landmarks: np.ndarray) -> tuple[np.ndarray, float]:
+    """Between each two landmarks; and their median, which is the kernel's width in eq. 6."""
     count, dimensions = landmarks.shape
     by_feature = np.empty((dimensions, count), float32)
     for landmark in range(count):
         for feature in range(dimensions):
             by_feature[feature, landmark] = landmarks[landmark, feature]
-    products, affinity = np.empty((count, count), float32), np.empty((count, count), float32)
-    matmul(landmarks, by_feature, products)
+    squares, norms = np.empty((count, count), float32), np.empty(count, float32)
+    matmul(landmarks, by_feature, squares)
     for row in range(count):
+        norms[row] = squares[row, row]
+    for row in range(count):
+        cells = squares[row]
         for column in range(count):
-            affinity[row, column] = products[row, row] + products[column, column] - 2 * products[row, column]
-    typical = quantile_of_rows(affinity, 0.5)
-    width = max(quantile_of_rows(typical.reshape(count, 1), 0.5)[0], _NARROWEST_KERNEL)
+            cells[column] = norms[row] + norms[column] - float32(2) * cells[column]
+    typical = quantile_of_rows(squares, 0.5)
+    return squares, max(quantile_of_rows(typical.reshape(count, 1), 0.5)[0], _NARROWEST_KERNEL)
+
+
+@kernel
+def diffusion_map(landmarks: np.ndarray, iterations: int) -> tuple[float, np.ndarray, np.ndarray]:
+    """Eq. 6-10 on the landmarks: the kernel width, the eigenvalues and the right eigenvectors of P.
+
+    Eigenvectors are rows, the constant one first, with unit variance under the stationary distribution.
+    """
+    count = len(landmarks)
+    affinity, width = squared_distances(landmarks)
     roots = np.empty(count, float32)
     volume = float32(0)
     for row in range(count):
@@ -126,7 +135,7 @@ def extend(
         for feature in range(dimensions):
             weights[landmark, feature] = 2 * landmarks[landmark, feature] / width
             weights[landmark, dimensions + 1] -= landmarks[landmark, feature] ** 2 / width
-    at_once = min((patches // TILE_COLUMNS + 1) * TILE_COLUMNS, _BLOCK_PATCHES)
+    at_once = min(max(-(-patches // TILE_COLUMNS), 1) * TILE_COLUMNS, _BLOCK_PATCHES)
     block = np.zeros((dimensions + 2, at_once), float32)
     block[dimensions + 1] = 1
     kernels = np.empty((count, at_once), float32)
@@ -155,6 +164,13 @@ def extend(
             for patch in range(taken):
                 target[patch] = source[patch] * degrees[patch]
     return sparsity, coordinates
+
+
+@kernel
+def sparsity_among(features: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """`extend`'s sparsity alone (eq. 7), which needs only the constant eigenvector."""
+    constant = np.ones((_VECTORS, len(landmarks)), float32)
+    return extend(features, landmarks, squared_distances(landmarks)[1], constant)[0]
 
 
 class Ring(NamedTuple):

@@ -13,7 +13,7 @@ from onboard.compiled.jit import helper, kernel
 from onboard.compiled.medians import local_median, quantile_of_rows
 from onboard.compiled.scalars import clamp
 from onboard.detect.background import PATCH_SIZE, Landmarks, copy_patch, renew_patches, seabed_cells
-from onboard.detect.diffusion import diffusion_map, extend
+from onboard.detect.diffusion import sparsity_among
 from onboard.detect.texture import roughness
 from onboard.swath.tile import Tile
 
@@ -108,8 +108,7 @@ def clear_explained(
             for feature in range(PATCH_SIZE):
                 patches[feature, count] = patch[feature]
             odd[count], count = index, count + 1
-    width, _, vectors = diffusion_map(landmarks, 1)
-    sparsity, _ = extend(patches, landmarks, width, vectors)
+    sparsity = sparsity_among(patches, landmarks)
     for index in range(count):
         cells[odd[index]] *= sparsity[index] > _ODD_SPARSITY
 

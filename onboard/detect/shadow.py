@@ -12,6 +12,7 @@ from onboard.detect.texture import robust_sigma
 
 SHADOW_SIGMAS = -2.0
 # Row radius, column radius and the widest gap after the highlight, of each box tried as a shadow.
+# A gap is 2 to 4 cells.
 _BOXES = ((0, 1, 2), (1, 1, 2), (0, 3, 3), (1, 3, 4))
 SHADOW_BOXES = len(_BOXES)
 _BLANK_COLUMNS = 16
@@ -39,10 +40,11 @@ def shadow_behind(image: np.ndarray, bottom: np.ndarray, boxes: int) -> np.ndarr
             source, target = means[row], darkness[row]
             for column in range(columns):
                 target[column] = source[column] * gain
-        for offset in range(column_radius + 1, column_radius + widest_gap + 2):
-            source = line[offset:]
-            for index in range(len(source)):
-                best[index] = max(best[index], source[index])
+        nearest, farthest = line[column_radius + 1 :], line[column_radius + 1 + widest_gap :]
+        second, third, fourth = nearest[1:], nearest[2:], nearest[min(3, widest_gap) :]
+        for index in range(len(farthest)):
+            middle = max(second[index], third[index], fourth[index], best[index])
+            best[index] = max(nearest[index], farthest[index], middle)
     behind = np.empty((rows, columns), float32)
     for row in range(rows):
         copy(darkest[row], behind[row])

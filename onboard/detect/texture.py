@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import BLOCK, blend_block_rows, block_means, spread_blocks
+from onboard.compiled.blocks import blend_block_rows, block_means, spread_blocks
+from onboard.compiled.images import BLOCK
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.medians import local_median
 from onboard.compiled.scalars import clamp, fast_exp

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import add_scaled, within
+from onboard.compiled.images import add_scaled, copy, within
 from onboard.compiled.jit import kernel
 from onboard.compiled.medians import local_median
-from onboard.compiled.scalars import fast_exp, fast_log
+from onboard.compiled.scalars import clamp, fast_exp, fast_log
 
 GROUP_ROWS = 4  # rows averaged for each pick
 _STEP_CELLS = 5
@@ -33,19 +33,21 @@ def bottom_rise(profile: np.ndarray) -> np.ndarray:
     The far edge of a shadow is as sharp a step, but has bright seabed before it.
     """
     count = len(profile)
-    amplitudes = np.empty(count, float32)
+    work, sums, middle = np.ones((5, count), float32), np.empty(count + 1), profile[count // 2]
+    amplitudes, water, near, after, rise = work[0], work[1], work[2], work[3], work[4]
     for cell in range(count):
-        amplitudes[cell] = fast_exp(profile[cell] - profile[count // 2])
-    sums = np.zeros(count + 1)
+        amplitudes[cell] = fast_exp(profile[cell] - middle)
+    sums[0] = total = 0.0
     for cell in range(count):
-        sums[cell + 1] = sums[cell] + amplitudes[cell]
-    water, near, after = np.ones(count, float32), np.ones(count, float32), np.ones(count, float32)
-    for cell in range(_FIRST_CELL, count - _STEP_CELLS):
-        start = int(_WATER_FROM * cell)
-        water[cell] = (sums[cell] - sums[start]) / (cell - start)
-        near[cell] = (sums[cell] - sums[cell - _FIRST_CELL]) * (1 / _FIRST_CELL)
-        after[cell] = (sums[cell + _STEP_CELLS] - sums[cell]) * (1 / _STEP_CELLS)
-    rise = np.empty(count, float32)
+        sums[cell + 1] = total = total + amplitudes[cell]
+    inner = max(count - _FIRST_CELL - _STEP_CELLS, 0)
+    at, beyond, before, behind = sums[_FIRST_CELL:], sums[_FIRST_CELL + _STEP_CELLS :], near[_FIRST_CELL:], after[_FIRST_CELL:]
+    for index in range(inner):
+        before[index] = (at[index] - sums[index]) * (1 / _FIRST_CELL)
+        behind[index] = (beyond[index] - at[index]) * (1 / _STEP_CELLS)
+    for index in range(inner):
+        start = np.uint64(_WATER_FROM * (index + _FIRST_CELL))
+        water[index + _FIRST_CELL] = float32(at[index] - sums[start]) / float32(index + _FIRST_CELL - np.int64(start))
     tiny = float32(1e-20)
     for cell in range(count):
         seabed = min(after[cell], float32(2) * amplitudes[cell]) + tiny
@@ -67,39 +69,43 @@ def track_bottom(level: np.ndarray, hint_cell: float, merits: np.ndarray, bottom
     rises = np.empty((groups, count), float32)
     history = np.empty((groups, count), float32)
     profile = np.empty(count, float32)
+    ramp, bonus = np.empty(count, float32), np.empty(count, float32)
+    for cell in range(count):
+        ramp[cell] = _MOVE_COST * float32(cell)
+        bonus[cell] = _HINT_BONUS * (abs(cell - hint_cell) < HINT_TOLERANCE * hint_cell)
+    last = np.uint64(count - 1)
     for group in range(groups):
         profile[:] = 0
         for row in range(group * GROUP_ROWS, (group + 1) * GROUP_ROWS):
             add_scaled(profile, level[within(row, rows)], float32(1 / GROUP_ROWS))
-        rise = bottom_rise(profile)
+        rise, own = bottom_rise(profile), history[group]
+        copy(rise, rises[group])
+        for cell in range(count):
+            own[cell] = merits[cell] + _JUMP_COST + ramp[cell]
+            rise[cell] = ramp[cell] + clamp(rise[cell], float32(0), _LARGEST_RISE) + bonus[cell]
         # A running maximum over a ramp is the best that each cell can be reached from.
         reach = float32(0)
         for cell in range(count):
-            ramp = _MOVE_COST * float32(cell)
-            reach = max(reach, merits[cell] + _JUMP_COST + ramp)
-            merits[cell] = max(reach - ramp, float32(0))
-        reach, best = float32(-1e9), float32(0)
-        for cell in range(count - 1, -1, -1):
-            ramp = _MOVE_COST * float32(cell)
-            reach = max(reach, merits[cell] - ramp)
-            is_hinted = abs(cell - hint_cell) < HINT_TOLERANCE * hint_cell
-            merits[cell] = (
-                reach + ramp + min(max(rise[cell], float32(0)), _LARGEST_RISE) + _HINT_BONUS * is_hinted
-            )
-            best = max(best, merits[cell])
+            merits[cell] = reach = max(reach, own[cell])
         for cell in range(count):
-            merits[cell] -= best
-            history[group, cell], rises[group, cell] = merits[cell], rise[cell]
+            own[cell] = max(merits[cell] - ramp[cell], float32(0)) - ramp[cell]
+        reach, best = float32(-1e9), float32(0)
+        for step in range(count):
+            at_cell = last - np.uint64(step)
+            reach = max(reach, own[at_cell])
+            merits[at_cell] = merit = reach + rise[at_cell]
+            best = max(best, merit)
+        for cell in range(count):
+            own[cell] = merits[cell] = merits[cell] - best
     picks = np.empty(groups, float32)
     total_rise, pick = 0.0, -1
     for group in range(groups - 1, -1, -1):
-        following, best = pick, float32(-1e9)
+        own, best = history[group], float32(-1e9)
+        for cell in range(count * (pick >= 0)):
+            own[cell] -= min(_MOVE_COST * abs(float32(np.int32(cell - pick))), _JUMP_COST)
         for cell in range(count):
-            cost = (
-                min(_MOVE_COST * float32(abs(cell - following)), _JUMP_COST) if following >= 0 else float32(0)
-            )
-            if history[group, cell] - cost > best:
-                pick, best = cell, history[group, cell] - cost
+            if own[cell] > best:
+                pick, best = cell, own[cell]
         before, at, after = (
             rises[group, max(pick - 1, 0)],
             rises[group, pick],

@@ -3,15 +3,8 @@
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import (
-    BLOCK,
-    add_scaled,
-    blend_block_rows,
-    block_means,
-    copy,
-    spread_blocks,
-    within,
-)
+from onboard.compiled.blocks import blend_block_rows, block_means, spread_blocks
+from onboard.compiled.images import BLOCK, add_scaled, copy, within
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.medians import local_median, quantile_of_rows
 from onboard.compiled.scalars import clamp

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from onboard.compiled import images, jit, medians, scalars
+from onboard.compiled import blocks, images, jit, medians, scalars
 from onboard.compiled.matmul import matmul
 from tests.kernels import naive
 from tests.kernels.naive import noise
@@ -42,7 +42,7 @@ def test_quantiles_of_any_number_of_rows(share):
 def test_halve_and_spread():
     image = noise(6, 10)
     assert_allclose(images.halve(image), naive.blocks(image, 2, 2).mean(axis=(1, 3)), atol=1e-6)
-    assert_allclose(images.spread_blocks(image), naive.from_block_centres(image, 6, 80), atol=1e-6)
+    assert_allclose(blocks.spread_blocks(image), naive.from_block_centres(image, 6, 80), atol=1e-6)
 
 
 def test_matmul():
