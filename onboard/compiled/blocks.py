@@ -33,7 +33,9 @@ def _emit_sum(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
 
 def _emit_ramp(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     starts, rises = (
-        builder.shuffle_vector(one := builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0)), one, _lanes(*[0] * BLOCK))
+        builder.shuffle_vector(
+            one := builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0)), one, _lanes(*[0] * BLOCK)
+        )
         for value in arguments[2:]
     )
     shares = ir.Constant(_VECTOR, [(cell + 0.5) / BLOCK for cell in range(BLOCK)])

@@ -1,6 +1,6 @@
 """Where a small object would be taken for a part of a large one, and so not be reported."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,11 +12,9 @@ _PLACES_ALONG, _PLACES_A_BAND = 6, 3
 
 
 def absorbed_shares(
-    findings: Iterable[Finding], core_m: tuple[float, float], geometry: Geometry, size_m: float
-) -> np.ndarray | float:
+    large: Sequence[Finding], core_m: tuple[float, float], geometry: Geometry, size_m: float
+) -> np.ndarray:
     """Of each band of a tile, for an object of this size."""
-    if not (large := [finding for finding in findings if finding.spans is not None]):
-        return 0.0
     grounds_m = (np.arange(BANDS * _PLACES_A_BAND) + 0.5) * geometry.far_m / (BANDS * _PLACES_A_BAND)
     slants_m, is_absorbed = (
         np.hypot(grounds_m, geometry.drop_m),

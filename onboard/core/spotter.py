@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from drivers.records import CLOCK_RESET_S, SIDES, InputError, Ping, PingBlock, Pose, PoseBlock, Side
 from onboard.compiled.memory import keep_freed_memory
@@ -69,7 +71,7 @@ class _Lane:
     is_silent: bool = False
 
     def __post_init__(self) -> None:
-        self.stream.coarseness = lambda: self.next_effort().coarseness
+        self.stream.grain = lambda: self.next_effort().grain
 
     def next_effort(self) -> Effort:
         while self.changes and self.changes[0].after.get(self.side, -1) <= self.searched_to:
@@ -77,7 +79,7 @@ class _Lane:
         return LADDER[self.effort]
 
 
-class _Examined(NamedTuple):
+class _Examined(Struct, frozen=True):
     tile: Tile
     geometry: Geometry
     findings: list[Finding]
@@ -239,9 +241,10 @@ class Spotter:
             yield from (Stretch(coverage), coverage)
 
     def _report(self, lane: _Lane, examined: _Examined) -> Iterator[Event]:
-        tile, geometry, findings, conditions = examined
+        tile, geometry, findings, conditions = astuple(examined)
         chances = self._chances.chances(conditions.features, logit_of(lane.pipeline.min_score))
-        chances *= 1 - absorbed_shares(findings, tile.core_m, geometry, self._settings.coverage.size_m)
+        if large := [finding for finding in findings if finding.spans is not None]:
+            chances *= 1 - absorbed_shares(large, tile.core_m, geometry, self._settings.coverage.size_m)
         coverage, percents, lane.swath = tile_coverage(
             tile, lane.side, geometry, conditions, chances, lane.swath, self._unix_offset_s
         )

@@ -1,9 +1,9 @@
 """Measures, band by band, what decides whether an object in a tile would have been seen."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy import float32
 
 from drivers.records import SOUND_SPEED_M_S
@@ -31,7 +31,7 @@ _USUAL_ALTITUDE_SHARE = 0.12  # of the range, where nothing tells the altitude
 _FARTHEST_ROOM_M = 4.0
 
 
-class Geometry(NamedTuple):
+class Geometry(Struct, frozen=True):
     """Of one tile's swath."""
 
     drop_m: float  # from the transducer to the seabed; 0 if unknown, or already taken out
@@ -41,12 +41,12 @@ class Geometry(NamedTuple):
     times_s: np.ndarray
 
 
-class Conditions(NamedTuple):
+class Conditions(Struct, frozen=True):
     """What one tile offered."""
 
     features: np.ndarray  # a row for each band
     heard_share: float  # of its pings: those that came, and held seabed
-    seen_shares: np.ndarray  # of each band: neither between pings, nor in deep shadow
+    seen_shares: list[float]  # of each band: neither between pings, nor in deep shadow
     roughness: float  # of its seabed: a standard deviation of log amplitude
 
 
@@ -235,9 +235,10 @@ class Gauge:
         core = tile.is_valid[tile.core_start : tile.core_stop].tolist()
         sigmas = maps.sigmas[len(maps.sigmas) // 2].tolist()
         valid_share = sum(core) / len(core)
+        unhidden = valid_share * (1 - hidden)
         return Conditions(
             features,
             valid_share * (1 - lost),
-            valid_share * (1 - hidden) * (1 - features[:, _BLACK]),
+            [unhidden * (1 - black) for black in features[:, _BLACK].tolist()],
             sum(sigmas) / len(sigmas) / tile.curve.exponent,
         )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -34,7 +33,7 @@ class Stretch(msgspec.Struct, frozen=True):
         return replace(self.coverage, bands=bands_of(self.coverage.far_m or 0.0, self.percents))
 
 
-class Patch(NamedTuple):
+class Patch(msgspec.Struct, frozen=True):
     """Where a stretch lies."""
 
     row: int

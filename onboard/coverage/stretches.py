@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from drivers.records import EARLIEST_UNIX_S, Mount, Side
 from onboard.coverage.conditions import Conditions, Geometry
@@ -29,7 +30,7 @@ _MOST_HOLE_PIECES = 200  # that the footprint of one dropout is cut into
 _SHARES = [percent / 100 for percent in range(256)]
 
 
-class Swath(NamedTuple):
+class Swath(Struct, frozen=True):
     """What one side's footprint is drawn from."""
 
     mount: Mount
@@ -151,12 +152,13 @@ def tile_coverage(
         layout.mount, side, geometry.drop_m, geometry.far_m, passage.navigator.fix(stop_s, passage.now_s)
     )
     if not (tile.number and before and before.fix):
-        before = swath._replace(fix=passage.navigator.fix(start_s, passage.now_s))
+        before = replace(swath, fix=passage.navigator.fix(start_s, passage.now_s))
     path_m = _locate(coverage, swath, before.fix, before.drop_m)
     if path_m > _JUMP_RATIO * coverage.length_m + _JUMP_SLACK_M:
         trust *= coverage.length_m / path_m
     trust *= geometry.drop_m < layout.range_m
-    return coverage, (trust * conditions.seen_shares * chances + 0.5).astype(np.uint8).tobytes(), swath
+    pairs = zip(conditions.seen_shares, chances.tolist(), strict=True)
+    return coverage, bytes([int(trust * seen * chance + 0.5) for seen, chance in pairs]), swath
 
 
 def hole_coverage(
@@ -181,6 +183,6 @@ def hole_coverage(
         if swath and is_followed:
             first, last = (navigator.fix(start_s + end * coverage.duration_s, hole.stop_s) for end in (0, 1))
             coverage.length_m = (
-                _locate(coverage, swath._replace(fix=last), first, swath.drop_m) or coverage.length_m
+                _locate(coverage, replace(swath, fix=last), first, swath.drop_m) or coverage.length_m
             )
         yield coverage

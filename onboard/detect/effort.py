@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+from onboard.swath.tiling import FINEST, Grain
+
 
 class Effort(NamedTuple):
     """What is done to one tile."""
 
-    coarseness: float  # of the cells, against the finest
+    grain: Grain
     has_proposer: bool
     verified: int  # candidates for each 30 m of range, likeliest first; the rest are scored without it
     chips: int  # denoised before they are segmented; the rest are only smoothed
@@ -14,9 +16,9 @@ class Effort(NamedTuple):
 
 
 LADDER = (
-    Effort(coarseness=1.6, has_proposer=False, verified=0, chips=0, chip_zoom=2),
-    Effort(coarseness=1, has_proposer=False, verified=0, chips=0, chip_zoom=2),
-    Effort(coarseness=1, has_proposer=True, verified=1, chips=1, chip_zoom=2),
-    Effort(coarseness=1, has_proposer=True, verified=5, chips=2, chip_zoom=3),
+    Effort(grain=Grain(1.6, 1.5), has_proposer=False, verified=0, chips=0, chip_zoom=2),
+    Effort(grain=FINEST, has_proposer=False, verified=0, chips=0, chip_zoom=2),
+    Effort(grain=FINEST, has_proposer=True, verified=1, chips=1, chip_zoom=2),
+    Effort(grain=FINEST, has_proposer=True, verified=5, chips=2, chip_zoom=3),
 )
 FULL_EFFORT = len(LADDER) - 1

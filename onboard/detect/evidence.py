@@ -7,6 +7,7 @@ from numpy import float32
 
 from onboard.compiled.images import BLOCK, within
 from onboard.compiled.jit import helper, kernel
+from onboard.detect.candidate import PROPOSED
 from onboard.detect.clutter import blank_share, continuation, crowd
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.maps import Maps
@@ -103,6 +104,7 @@ def peak_proposals(
             for near_column in range(max(column - 1, 0), min(column + 2, heat.shape[1])):
                 if heat[near_row, near_column] > heat[best_row, best_column]:
                     best_row, best_column = near_row, near_column
+        candidates[index]["depth"] = PROPOSED
         candidates[index]["proposal"] = heat[best_row, best_column]
         for channel in range(len(chosen)):
             chosen[channel, index] = features[best_row, best_column, channel]

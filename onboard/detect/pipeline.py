@@ -42,11 +42,11 @@ class Pipeline:
         """Large objects first, and then small ones in falling score; and what the search for those saw."""
         findings = self._large_findings(tile, effort)
         searched = self._search.run(tile, effort)
-        scores = [score_of(logit) for logit in searched.logits.tolist()]
-        for rank, index in enumerate(sorted(range(len(scores)), key=scores.__getitem__, reverse=True)):
-            if scores[index] < self.min_score:
+        logits = searched.logits.tolist()
+        for rank, index in enumerate(sorted(range(len(logits)), key=logits.__getitem__, reverse=True)):
+            if (score := score_of(logits[index])) < self.min_score:
                 break
-            findings.append(self._outline(tile, searched, index, scores[index], effort, rank < effort.chips))
+            findings.append(self._outline(tile, searched, index, score, effort, rank < effort.chips))
         return findings, searched
 
     def _large_findings(self, tile: Tile, effort: Effort) -> list[Finding]:

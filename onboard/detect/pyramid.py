@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import BLOCK, halve, within
+from onboard.compiled.images import BLOCK, copy, halve, within
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.medians import local_median, quantile_of_rows
 from onboard.compiled.scalars import clamp
@@ -34,6 +34,8 @@ _SMOOTHEST = float32(0.04)
 _SIGMA_RISE, _SIGMA_FALL = float32(1.04), float32(0.75)
 _PROFILE_RATE, _ODD_PROFILE_RATE = float32(0.3), float32(0.03)
 _NADIR_CELLS = 5  # the bands here waver, and their brightness is no evidence
+# Level, standard contrast, kind of cell, first return and validity, of some coarse rows.
+Layers = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @kernel
@@ -214,6 +216,41 @@ def mark_lasting(
         )
 
 
+@kernel
+def _first_marks(
+    contrast: np.ndarray,
+    level: np.ndarray,
+    bottom: np.ndarray,
+    is_valid: np.ndarray,
+    skipped: int,
+    sigmas: np.ndarray,
+    landmarks: np.ndarray,
+    draw: tuple[int, int, int],
+) -> Layers:
+    """Four steps in one call, since handing each step's array to Python costs as much as the step."""
+    contrast, level, bottom, is_valid = coarsen(contrast, level, bottom, is_valid, skipped)
+    standard = in_remembered_sigmas(contrast, sigmas)
+    kinds = odd_cells(standard, contrast, bottom)
+    clear_explained(standard, landmarks, draw, kinds)
+    return level, standard, kinds, bottom, is_valid
+
+
+@kernel
+def _remember(new: Layers, history: Layers, place: tuple[int, int, int], exponent: float) -> None:
+    """`place` is the history's row for the new row 0, the first new row to keep, and the columns in range."""
+    (first_row, kept, columns), (level, standard, kinds, bottom, is_valid) = place, new
+    for row in range(kept, len(level)):
+        at = first_row + row
+        levels, marks = history[0][at], history[2][at]
+        copy(standard[row], history[1][at])
+        for column in range(len(levels)):
+            levels[column], marks[column] = (
+                level[row, column] / float32(exponent),
+                kinds[row, column] * (column < columns),
+            )
+        history[3][at], history[4][at] = bottom[row], is_valid[row]
+
+
 class CoarseLevel:
     """The recent history of one side, in cells of 48 cm. It holds `rows` rows, the newest from `fresh`."""
 
@@ -242,28 +279,27 @@ class CoarseLevel:
         # The last tile of a run may start half a coarse cell out of step.
         first_row = math.ceil((tile.start_m - self.start_m) / self.cell_m - 0.1)
         skipped = round((self.start_m + first_row * self.cell_m - tile.start_m) / tile.cell_m)
-        contrast, level, bottom, is_valid = coarsen(
-            tile.contrast, tile.level, tile.bottom, tile.is_valid, skipped
+        draw = (*self._landmarks.next_draw(), tile.number)
+        fine = (tile.contrast, tile.level, tile.bottom, tile.is_valid)
+        level, standard, kinds, bottom, is_valid = _first_marks(
+            *fine, skipped, self._sigmas, self._landmarks.points, draw
         )
-        standard = in_remembered_sigmas(contrast, self._sigmas)
-        kinds = odd_cells(standard, contrast, bottom)
-        clear_explained(standard, self._landmarks.points, (*self._landmarks.next_draw(), tile.number), kinds)
-        if self._recall(tile, level, float(bottom[-1]), is_valid):
+        if self._recall(tile, level, bottom.item(-1), is_valid):
             mark_lasting(level, bottom, is_valid, self._memory, standard, kinds)
-        kinds[:, self.columns :] = ORDINARY
-
         kept = max(tile.core_start - skipped, 0) // FACTOR
-        new = slice(first_row + kept, first_row + len(level))
-        np.divide(level[kept:], tile.curve.exponent, self.level[new])
-        self.standard[new], self.kinds[new] = standard[kept:], kinds[kept:]
-        self.bottom[new], self.is_valid[new] = bottom[kept:], is_valid[kept:]
-        self.fresh, self.rows, self.curve = new.start, new.stop, tile.curve
+        _remember(
+            (level, standard, kinds, bottom, is_valid),
+            (self.level, self.standard, self.kinds, self.bottom, self.is_valid),
+            (first_row, kept, self.columns),
+            tile.curve.exponent,
+        )
+        self.fresh, self.rows, self.curve = first_row + kept, first_row + len(level), tile.curve
 
     def _recall(self, tile: Tile, level: np.ndarray, altitude: float, is_valid: np.ndarray) -> bool:
         """Bring the remembered profile up to date. False if there is none yet."""
         is_outdated = abs(altitude - self._altitude) > ALTITUDE_CHANGE * max(self._altitude, _NADIR_CELLS)
         self._altitude += float(_PROFILE_RATE) * (altitude - self._altitude)
-        is_known = bool(self._memory[1, 0])
+        is_known = bool(self._memory.item(1, 0))
         if (not is_known or is_outdated or tile.curve.reference != self.curve.reference) and is_valid.any():
             self._memory[0], self._altitude = quantile_of_rows(level[is_valid], 0.5), altitude
             np.maximum(self._memory[1], _FIRST_SPREAD, out=self._memory[1])

@@ -58,8 +58,12 @@ def _flood(
 def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
     """In each cell of a large joined part, its size. Empty, unless one reaches `first_row` or beyond."""
     rows, columns = kinds.shape
+    parts, is_lit, marks = np.empty((0, columns), float32), np.empty(columns, np.bool_), 0
+    for kind in kinds[first_row:].reshape(-1):
+        marks |= kind
+    if marks == ORDINARY:
+        return parts
     is_seen, cells = np.zeros(kinds.shape, np.bool_), np.empty(kinds.size, np.int32)
-    parts, is_lit = np.empty((0, columns), float32), np.empty(columns, np.bool_)
     for row in range(rows - 1, -1, -1):
         if row < first_row and len(parts) == 0:
             break

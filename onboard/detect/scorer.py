@@ -65,4 +65,6 @@ class Scorer:
 
     def logits(self, candidates: np.ndarray) -> np.ndarray:
         """One for each candidate."""
-        return weigh(candidates.view(np.float32).reshape(-1, CANDIDATE.itemsize // 4), self._weights)
+        return weigh(
+            np.ndarray((len(candidates), CANDIDATE.itemsize // 4), np.float32, candidates), self._weights
+        )

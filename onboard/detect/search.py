@@ -14,7 +14,7 @@ from onboard.detect.background import (
     renew_patches,
     seabed_cells,
 )
-from onboard.detect.candidate import CANDIDATE, PROPOSED, VERIFIED
+from onboard.detect.candidate import CANDIDATE, VERIFIED
 from onboard.detect.effort import Effort
 from onboard.detect.evidence import gather_evidence, peak_proposals
 from onboard.detect.maps import Maps, maps_of
@@ -85,14 +85,17 @@ class Search:
         at_peaks = peak_proposals(heat, places, features, candidates)
         if method.without != "diffusion":
             self._judge_rarity(tile, maps, features, at_peaks, candidates)
-        candidates["depth"] = PROPOSED
         logits = scorer.logits(candidates)
-        likeliest = (-logits).argsort(kind="stable")[: math.ceil(effort.verified * widths)].tolist()
-        if chosen := [index for index in likeliest if logits[index] > floors.verifying]:
-            for index in chosen:
-                view = view_of(tile, maps.gains, method.weights.view, *places[index, :2].tolist())
-                candidates["verdict"][index] = method.weights.verifier.run(view)[0].max()
-                candidates["depth"][index] = VERIFIED
+        odds = logits.tolist()
+        if hopeful := [index for index, logit in enumerate(odds) if logit > floors.verifying]:
+            hopeful.sort(key=lambda index: -odds[index])
+            verdicts, depths, cells = candidates["verdict"], candidates["depth"], places.tolist()
+            for index in hopeful[: math.ceil(effort.verified * widths)]:
+                view = view_of(tile, maps.gains, method.weights.view, cells[index][0], cells[index][1])
+                verdicts[index], depths[index] = (
+                    max(method.weights.verifier.run(view)[0].ravel().tolist()),
+                    VERIFIED,
+                )
             logits = scorer.logits(candidates)
         return Searched(maps, candidates, logits, heat, sum(most))
 

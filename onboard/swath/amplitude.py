@@ -24,7 +24,8 @@ _FAINTEST_COUNTS = 2.8  # with the floor; fainter seabed is all rounding
 _EQUALISED_BEND = 0.95  # 1 would send white to infinity
 _EQUALISED_BINS = np.linspace(0.2, 0.98, 5)
 _EQUALISED_FILL = 0.5  # of a flat histogram's share, in the emptiest bin
-_FIRST_JUDGED_TILES, _JUDGED_EVERY = 2, 64  # in tiles: a sonar's law seldom changes
+# In tiles. A sonar's law seldom changes, so the wait grows with the run.
+_FIRST_JUDGED_TILES, _SHORTEST_WAIT, _LONGEST_WAIT = 2, 64, 512
 
 
 class Curve(NamedTuple):
@@ -37,6 +38,10 @@ class Curve(NamedTuple):
     exponent: float = 1.0
     reference: float = 0.0
 
+    def levels(self, samples: np.ndarray) -> np.ndarray:
+        """Of float32 samples."""
+        return to_levels(samples, tuple(map(float, self)))
+
     @property
     def faintest_level(self) -> float:
         """Seabed below this level holds nothing but rounding."""
@@ -44,16 +49,10 @@ class Curve(NamedTuple):
 
 
 @kernel
-def to_levels(samples: np.ndarray, curve: np.ndarray) -> np.ndarray:
-    """`Curve`'s equation, given its fields as an array. The floor keeps black cells finite."""
-    black, sign, bend, quantum, exponent, reference = (
-        curve[0],
-        curve[1],
-        curve[2],
-        curve[3],
-        curve[4],
-        curve[5],
-    )
+def to_levels(samples: np.ndarray, curve: tuple[float, ...]) -> np.ndarray:
+    """`Curve`'s equation, given its fields. The floor keeps black cells finite."""
+    black, sign, bend = float32(curve[0]), float32(curve[1]), float32(curve[2])
+    quantum, exponent, reference = float32(curve[3]), float32(curve[4]), float32(curve[5])
     levels = np.empty_like(samples)
     source, cells = samples.reshape(-1), levels.reshape(-1)
     total = float32(0)
@@ -95,16 +94,18 @@ class Leveller:
 
     def __init__(self) -> None:
         self.curve = Curve()
-        self._tiles = self._spread_tiles = self._judged_tiles = 0
+        self._tiles = self._spread_tiles = self._judged_tiles = self._due = 0
         self._white = self._inversion = self._fill = 0.0
 
     def levels(self, cells: np.ndarray, columns: int, samples: np.ndarray, quantum: float) -> np.ndarray:
         """A tile's mean samples as log amplitudes. `samples` are some of those that made it."""
-        if self._spread_tiles < _FIRST_JUDGED_TILES or self._tiles % _JUDGED_EVERY == 0:
+        if is_due := self._tiles == self._due:
+            self._due += min(max(self._due, _SHORTEST_WAIT), _LONGEST_WAIT)
+        if is_due or self._spread_tiles < _FIRST_JUDGED_TILES:
             self._judge(cells[:, :columns], samples)
         self._tiles += 1
-        curve = self.curve._replace(quantum=quantum)
-        levels = to_levels(cells, np.array(curve, float32))
+        curve = self.curve if quantum == self.curve.quantum else self.curve._replace(quantum=quantum)
+        levels = curve.levels(cells)
         if spread := spread_of(levels, columns, curve.faintest_level):
             self._spread_tiles += 1
             rate = 1 / min(self._spread_tiles, _REMEMBERED_TILES)

@@ -41,13 +41,20 @@ def bottom_rise(profile: np.ndarray) -> np.ndarray:
     for cell in range(count):
         sums[cell + 1] = total = total + amplitudes[cell]
     inner = max(count - _FIRST_CELL - _STEP_CELLS, 0)
-    at, beyond, before, behind = sums[_FIRST_CELL:], sums[_FIRST_CELL + _STEP_CELLS :], near[_FIRST_CELL:], after[_FIRST_CELL:]
+    at, beyond, before, behind = (
+        sums[_FIRST_CELL:],
+        sums[_FIRST_CELL + _STEP_CELLS :],
+        near[_FIRST_CELL:],
+        after[_FIRST_CELL:],
+    )
     for index in range(inner):
         before[index] = (at[index] - sums[index]) * (1 / _FIRST_CELL)
         behind[index] = (beyond[index] - at[index]) * (1 / _STEP_CELLS)
     for index in range(inner):
         start = np.uint64(_WATER_FROM * (index + _FIRST_CELL))
-        water[index + _FIRST_CELL] = float32(at[index] - sums[start]) / float32(index + _FIRST_CELL - np.int64(start))
+        water[index + _FIRST_CELL] = float32(at[index] - sums[start]) / float32(
+            index + _FIRST_CELL - np.int64(start)
+        )
     tiny = float32(1e-20)
     for cell in range(count):
         seabed = min(after[cell], float32(2) * amplitudes[cell]) + tiny

@@ -1,9 +1,9 @@
 """The most recent pings of one side at full resolution, to be resampled on demand."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy import float32
 from numpy.typing import DTypeLike
 
@@ -82,8 +82,7 @@ def _plain(array: np.ndarray, kind: DTypeLike) -> np.ndarray:
         return np.array(array, kind, order="C")
 
 
-@dataclass(frozen=True, slots=True)
-class Echoes:
+class Echoes(Struct, frozen=True):
     """Some pings at full resolution, and where along track each one begins."""
 
     layout: Ping

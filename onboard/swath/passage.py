@@ -1,7 +1,8 @@
 """Where the vehicle was, and which ping it made, at each row of a tile."""
 
 from collections import deque
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from onboard.swath.navigation import Navigator
 from onboard.swath.trail import Trail
@@ -9,8 +10,7 @@ from onboard.swath.trail import Trail
 _REMEMBERED_M = 350.0  # as long as any large object that the coarse level can hold
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
+class Passage(Struct, frozen=True):
     """Copies of the trail and the navigation over one stretch of track, as they stood when it was cut."""
 
     start_m: float

@@ -2,9 +2,10 @@
 
 import math
 from bisect import bisect_right
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from drivers.records import METRES_A_DEGREE
 from onboard.swath import screening
@@ -17,7 +18,7 @@ _USUAL_WINDOW_S, _LONGEST_WINDOW_S = 4.0, 30.0
 _WINDOW_S_A_JITTER_M = 15.0
 
 
-class Velocity(NamedTuple):
+class Velocity(Struct, frozen=True):
     """Over the ground. `noise_m_s` is what jitter alone could make of a vehicle at rest."""
 
     east_m_s: float
@@ -31,7 +32,7 @@ class Velocity(NamedTuple):
         return math.hypot(self.east_m_s, self.north_m_s)
 
 
-class Estimate(NamedTuple):
+class Estimate(Struct, frozen=True):
     """Where one input has the vehicle."""
 
     point: tuple[float, float]
@@ -123,9 +124,11 @@ class Positions:
         elapsed_s = time_s - times_s[anchor]
         if velocity is None and abs(elapsed_s) > SHORTEST_WINDOW_S:
             return None
-        columns, rates = self.series.columns, velocity or (0.0, 0.0)
-        x = self._origin[0] + (columns[screening.EAST_M][anchor] + rates[0] * elapsed_s) / self._scales[0]
-        y = self._origin[1] + (columns[screening.NORTH_M][anchor] + rates[1] * elapsed_s) / self._scales[1]
+        columns = self.series.columns
+        east_m, north_m = columns[screening.EAST_M][anchor], columns[screening.NORTH_M][anchor]
+        if velocity:
+            east_m, north_m = east_m + velocity.east_m_s * elapsed_s, north_m + velocity.north_m_s * elapsed_s
+        x, y = self._origin[0] + east_m / self._scales[0], self._origin[1] + north_m / self._scales[1]
         # A jump is known only once it has lasted, so the later fix may know of one.
         doubt_m = max(self._doubt_m(anchor), self._doubt_m(max(after, anchor)))
         return Estimate(((x + 180) % 360 - 180 if self.is_geographic else x, y), doubt_m, anchor, velocity)

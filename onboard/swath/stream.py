@@ -14,7 +14,7 @@ from onboard.swath.amplitude import Leveller
 from onboard.swath.navigation import STOPPED_M_S, Navigator
 from onboard.swath.passage import Passage
 from onboard.swath.tile import Tile
-from onboard.swath.tiling import Tiler
+from onboard.swath.tiling import FINEST, Grain, Tiler
 from onboard.swath.trail import Trail
 
 # Pings are placed a stretch at a time, each at one speed. A stretch ends by the data alone,
@@ -57,7 +57,7 @@ class SideStream:
         self.is_speed_nominal = False
         self._settings = settings
         self._tiler: Tiler | None = None
-        self.coarseness: Callable[[], float] = lambda: 1.0
+        self.grain: Callable[[], Grain] = lambda: FINEST
         self._leveller = Leveller()
         self._layout: Ping | None = None
         self._loose: list[Ping] = []
@@ -195,7 +195,7 @@ class SideStream:
         if self._tiler is None:
             self._run_start_m, self._run_start_ping = self.trail.end_m, self.trail.ping_count
         tiler = self._tiler = self._tiler or Tiler(
-            layout, self.trail.end_m, self._settings.swath, self._leveller, self.coarseness
+            layout, self.trail.end_m, self._settings.swath, self._leveller, self.grain
         )
         spacing_m = 0.0
         if count:

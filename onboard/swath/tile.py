@@ -1,16 +1,14 @@
 """A tile: a gain-corrected stretch of one side, in square cells of along-track and slant range."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
-from onboard.swath.amplitude import Curve, to_levels
+from onboard.swath.amplitude import Curve
 from onboard.swath.echoes import Echoes
 from onboard.swath.passage import Passage
 
 
-@dataclass(frozen=True, slots=True)
-class Tile:
+class Tile(Struct, frozen=True):
     """A value: nothing in it refers to its stream.
 
     Rows `core_start` to `core_stop` are this tile's to search; the rest is margin for context.
@@ -36,7 +34,7 @@ class Tile:
         """`level` in cells of any size, from that corner."""
         samples = np.empty(shape, np.float32)
         self.echoes.sample(along_m, slant_m, cell_m, samples)
-        return to_levels(samples, np.array(self.curve, np.float32))
+        return self.curve.levels(samples)
 
     @property
     def mask(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,8 +34,18 @@ _DEEPEST_BOTTOM_SHARE = 0.8  # of the range
 _STRONGEST_BAND = 1.3  # in log level; a ping that differs by more holds something real
 
 
+class Grain(NamedTuple):
+    """Of a tile, against the finest."""
+
+    cell_factor: float
+    hop_factor: float  # in cells; a longer tile wastes less on its margins, but reports later
+
+
+FINEST = Grain(1.0, 1.0)
+
+
 class Tiler:
-    """Corrects each tile as it is cut. `coarseness` says how many times wider the next one's cells are."""
+    """Corrects each tile as it is cut. `grain` gives the next one's."""
 
     def __init__(
         self,
@@ -42,20 +53,22 @@ class Tiler:
         start_m: float,
         settings: SwathSettings,
         leveller: Leveller,
-        coarseness: Callable[[], float] = lambda: 1.0,
+        grain: Callable[[], Grain] = lambda: FINEST,
     ) -> None:
-        self._leveller, self._coarseness = leveller, coarseness
+        self._leveller, self._next_grain = leveller, grain
         self._echoes = EchoBuffer(layout, start_m)
         self._range_m, self._finest_m = layout.range_m, max(CELL_M, layout.range_m / _MOST_COLUMNS)
         self._start_m = self._end_m = start_m
-        self._hop = BLOCK * max(round(settings.hop_m / CELL_M / BLOCK), 1)
+        self._hop_m = settings.hop_m
         self._margin = BLOCK * max(round(settings.margin_m / CELL_M / BLOCK), 1)
         self._quantum = self.cell_m = 0.0
         self._rows_searched = self._tiles_made = 0
-        self._lay_grid(self._finest_m)
+        self._lay_grid(FINEST)
 
-    def _lay_grid(self, cell_m: float) -> None:
+    def _lay_grid(self, grain: Grain) -> None:
         """The search goes on exactly where it stopped."""
+        self._grain, cell_m = grain, self._finest_m * grain.cell_factor
+        self._hop = BLOCK * max(round(grain.hop_factor * self._hop_m / CELL_M / BLOCK), 1)
         margin = min(self._margin, 2 * int(self._rows_searched * self.cell_m / cell_m / 2))
         self._start_m += self._rows_searched * self.cell_m - margin * cell_m
         self.cell_m, self._rows_made, self._rows_searched = cell_m, 0, margin
@@ -88,8 +101,8 @@ class Tiler:
         """Every tile that is complete and, at the end of the run, one for the rows left over."""
         while self.distance_wanted_m <= 0:
             # Asked only when a tile is due, so that a replay changes grid at the same ping.
-            if (cell_m := self._finest_m * self._coarseness()) != self.cell_m:
-                self._lay_grid(cell_m)
+            if (grain := self._next_grain()) != self._grain:
+                self._lay_grid(grain)
                 continue
             core_stop = max(self._rows_searched, self._margin) + self._hop
             yield self._cut(core_stop, core_stop + self._margin, passage_from)

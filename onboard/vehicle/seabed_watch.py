@@ -3,7 +3,7 @@
 import numpy as np
 
 from drivers.records import Ping, PingBlock
-from onboard.swath.amplitude import Curve, to_levels
+from onboard.swath.amplitude import Curve
 from onboard.swath.bottom import MIN_RISE, bottom_rise
 from onboard.swath.resample import resample
 
@@ -20,7 +20,7 @@ def first_return(pings: list[Ping]) -> int | None:
     amplitudes = PingBlock.of(pings).amplitudes()
     level = np.empty((1, _CELLS), np.float32)
     resample(amplitudes, np.array([0.0, len(pings)]), 0.0, amplitudes.shape[1] / _CELLS, level)
-    level = to_levels(level, np.array(Curve(), np.float32))
+    level = Curve().levels(level)
     rise = bottom_rise(level[0])
     cell = int(rise.argmax())
     # Noise makes short steps too. Seabed stays brighter than the water for some way.

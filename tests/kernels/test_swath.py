@@ -56,7 +56,7 @@ def test_levels(curve):
     expected = curve.exponent * (
         np.log(amplitudes + max(curve.quantum, amplitudes.mean() / 1000)) - curve.reference
     )
-    assert_allclose(amplitude.to_levels(samples, np.float32(curve)), expected, atol=1e-3)
+    assert_allclose(curve.levels(samples), expected, atol=1e-3)
 
 
 def test_spread_leaves_out_range_gain_black_cells_and_objects():

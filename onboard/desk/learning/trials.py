@@ -171,7 +171,7 @@ def _searched(trial: Trial, pixels: np.ndarray, weights: Weights) -> Iterator[tu
         SideStream(settings, Navigator(settings.navigation)),
         Search(Method(0.0, weights, trial.has_network)),
     )
-    stream.coarseness = lambda: effort.coarseness
+    stream.grain = lambda: effort.grain
     for tile in (*stream.add(trial.pings(pixels)), *stream.flush()):
         if isinstance(tile, Tile):
             yield tile, search.run(tile, effort)
