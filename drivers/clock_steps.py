@@ -114,7 +114,10 @@ def without_clock_steps(records: Iterable[Record], notes: Notes) -> Iterator[Rec
         else:
             stream, times_s = _stream_and_times(record)
             last_s, rows = float(times_s[-1]), len(times_s)
-            is_jump = bool(np.any(_is_jump(np.diff(times_s, prepend=clock.latest_s.get(stream, times_s[0])))))
+            first_s = float(times_s[0])
+            is_jump = _is_jump(first_s - latest_s.get(stream, first_s)) or np.any(
+                _is_jump(times_s[1:] - times_s[:-1])
+            )
         if held or is_jump:
             held.append(record)
             held_rows += rows

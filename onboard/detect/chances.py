@@ -5,7 +5,9 @@ import math
 import numpy as np
 from msgspec import Struct
 
+from onboard.compiled.images import add_scaled, copy
 from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import clamp
 
 # Of one band of one tile. Lengths and ratios are logarithms.
 BAND_FEATURES = (
@@ -59,18 +61,18 @@ class ChanceTerms(Struct, frozen=True, forbid_unknown_fields=True):
 def band_chances(
     features: np.ndarray, limits: np.ndarray, hidden: np.ndarray, outputs: np.ndarray, bar: float
 ) -> np.ndarray:
-    """P = logistic(raised . h) logistic(scored . h - bar), where h = max(hidden . features, 0)."""
-    chances, held = np.empty(len(features)), np.ones(hidden.shape[1], np.float32)
+    """P = logistic(raised . h) logistic(scored . h - bar), where h = max(features . hidden, 0)."""
+    chances, units = np.empty(len(features)), np.empty(hidden.shape[1], np.float32)
     for band in range(len(features)):
+        copy(hidden[-1], units)
         for feature in range(features.shape[1]):
-            held[feature] = min(max(features[band, feature], limits[0, feature]), limits[1, feature])
+            add_scaled(
+                units, hidden[feature], clamp(features[band, feature], limits[0, feature], limits[1, feature])
+            )
         raised, scored = outputs[0, -1], outputs[1, -1]
-        for unit in range(len(hidden)):
-            total = np.float32(0)
-            for feature in range(len(held)):
-                total += hidden[unit, feature] * held[feature]
-            total = max(total, np.float32(0))
-            raised, scored = raised + outputs[0, unit] * total, scored + outputs[1, unit] * total
+        for unit in range(len(units)):
+            active = max(units[unit], np.float32(0))
+            raised, scored = raised + outputs[0, unit] * active, scored + outputs[1, unit] * active
         chances[band] = 1 / (1 + math.exp(-raised)) / (1 + math.exp(bar - scored))
     return chances
 
@@ -89,8 +91,8 @@ class ChanceModel:
         # A feature that it does not name counts for nothing.
         columns = [FEATURES.index(name) for name in names]
         self._limits = np.zeros((2, len(FEATURES)), np.float32)
-        self._hidden = np.zeros((len(hidden), len(FEATURES) + 1), np.float32)
-        self._limits[:, columns], self._hidden[:, [*columns, -1]] = limits, hidden
+        self._hidden = np.zeros((len(FEATURES) + 1, len(hidden)), np.float32)
+        self._limits[:, columns], self._hidden[[*columns, -1]] = limits, hidden.T
 
     def chances(self, features: np.ndarray, threshold_logit: float) -> np.ndarray:
         """One for each row of features."""

@@ -5,10 +5,23 @@ import math
 import numpy as np
 
 from onboard.compiled.images import within
-from onboard.compiled.jit import kernel
+from onboard.compiled.jit import helper, kernel
 
-WINDOW = 12  # cells a side
-_BOX_SIZES = (2, 3, 4, 6)  # cells a side; each divides the window
+WINDOW = 12  # cells a side; each size of box divides it
+
+
+@helper
+def _boxes(window: np.ndarray, size: int) -> float:
+    """With a constant size, its loops unroll."""
+    cells, heights = window.reshape(-1), np.float32(0)
+    for down in range(WINDOW // size):
+        for right in range(WINDOW // size):
+            low, high = np.float32(1), np.float32(0)
+            for cell in range(size * size):
+                value = cells[np.uint64((down * size + cell // size) * WINDOW + right * size + cell % size)]
+                low, high = min(low, value), max(high, value)
+            heights += high - low
+    return float(heights) * WINDOW / size + (WINDOW // size) ** 2
 
 
 @kernel
@@ -22,20 +35,13 @@ def fractal_dimension(truth: np.ndarray, row: int, column: int) -> float:
     top, left = row - WINDOW // 2, column - WINDOW // 2
     window = np.empty((WINDOW, WINDOW), np.float32)
     for down in range(WINDOW):
+        cells = truth[within(top + down, rows)]
         for right in range(WINDOW):
-            window[down, right] = truth[within(top + down, rows), within(left + right, columns)]
+            window[down, right] = cells[np.uint64(within(left + right, columns))]
     sum_x = sum_y = sum_xx = sum_xy = 0.0
-    for size in _BOX_SIZES:
-        boxes = 0.0
-        for down in range(0, WINDOW, size):
-            for right in range(0, WINDOW, size):
-                low, high = np.float32(1), np.float32(0)
-                for at_row in range(down, down + size):
-                    for at_column in range(right, right + size):
-                        value = window[np.uint64(at_row), np.uint64(at_column)]
-                        low, high = min(low, value), max(high, value)
-                boxes += float(high - low) * WINDOW / size + 1
+    counts = ((2, _boxes(window, 2)), (3, _boxes(window, 3)), (4, _boxes(window, 4)), (6, _boxes(window, 6)))
+    for size, boxes in counts:
         x, y = math.log(WINDOW / size), math.log(boxes)
         sum_x, sum_y, sum_xx, sum_xy = sum_x + x, sum_y + y, sum_xx + x * x, sum_xy + x * y
-    count = len(_BOX_SIZES)
+    count = len(counts)
     return (count * sum_xy - sum_x * sum_y) / (count * sum_xx - sum_x * sum_x)

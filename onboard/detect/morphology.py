@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from onboard.compiled.jit import kernel
+from onboard.compiled.jit import helper, kernel
+
+
+@helper
+def round_about(index: int, reach: int, count: int) -> range:
+    """The indices within reach. They are unsigned, so numba does not test each for being negative."""
+    return range(np.uint64(max(index - reach, 0)), np.uint64(min(index + reach + 1, count)))
 
 
 @kernel
@@ -48,24 +54,24 @@ def grow(
     Returns their count, and their top, bottom, left and right as half-open bounds.
     """
     rows, columns = is_allowed.shape
-    pending = np.empty(rows * columns + 1, np.int32)
-    pending[0], waiting, count = row * columns + column, 1, 0
+    pending = np.empty((rows * columns + 1, 2), np.int32)
+    pending[0, 0], pending[0, 1], waiting, count = row, column, 1, 0
     region[row, column] = True
     top, bottom, left, right = row, row + 1, column, column + 1
     while waiting:
         waiting, count = waiting - 1, count + 1
-        row, column = pending[waiting] // columns, pending[waiting] % columns
+        row, column = pending[waiting, 0], pending[waiting, 1]
         top, bottom, left, right = (
             min(top, row),
             max(bottom, row + 1),
             min(left, column),
             max(right, column + 1),
         )
-        for near_row in range(max(row - reach, 0), min(row + reach + 1, rows)):
-            for near_column in range(max(column - reach, 0), min(column + reach + 1, columns)):
+        for near_row in round_about(row, reach, rows):
+            for near_column in round_about(column, reach, columns):
                 if is_allowed[near_row, near_column] and not region[near_row, near_column]:
                     region[near_row, near_column] = True
-                    pending[waiting], waiting = near_row * columns + near_column, waiting + 1
+                    pending[waiting, 0], pending[waiting, 1], waiting = near_row, near_column, waiting + 1
     return count, top, bottom, left, right
 
 

@@ -66,8 +66,10 @@ def line_support(grey: np.ndarray) -> np.ndarray:
     It takes the place of the local mean in eq. 4. Speckle has no such support, and a thin highlight has.
     """
     width, cells = grey.shape[1], grey.reshape(-1)
-    support = np.zeros_like(grey)
-    out = support.reshape(-1)[width + 1 : len(cells) - width - 1]
+    support = np.empty_like(grey)
+    flat = support.reshape(-1)
+    flat[: width + 1], flat[max(len(cells) - width - 1, 0) :] = 0, 0
+    out = flat[width + 1 : len(cells) - width - 1]
     above, beside, below = cells, cells[width:], cells[2 * width :]
     for index in range(len(out)):
         straight = max(beside[index] + beside[index + 2], above[index + 1] + below[index + 1])

@@ -9,7 +9,7 @@ from numpy import float32
 from onboard.compiled.images import box_mean
 from onboard.compiled.jit import helper, kernel
 from onboard.detect.candidate import CANDIDATE, LARGE
-from onboard.detect.morphology import grow
+from onboard.detect.morphology import grow, round_about
 from onboard.detect.pyramid import BRIGHT, DEEP_SHADOW, ODD_SIGMAS, ORDINARY, CoarseLevel
 
 # In cells of 48 cm. What is smaller than this fits the fine level.
@@ -30,22 +30,22 @@ class Region:
 
 @helper
 def _flood(
-    kinds: np.ndarray, start: int, is_seen: np.ndarray, cells: np.ndarray, is_lit: np.ndarray
+    kinds: np.ndarray, start: tuple[int, int], is_seen: np.ndarray, cells: np.ndarray, is_lit: np.ndarray
 ) -> tuple[int, bool]:
     """List the odd cells that touch this one. Returns their count, and whether they make something large."""
     rows, columns = kinds.shape
-    cells[0], done, count = start, 0, 1
-    is_seen[start // columns, start % columns] = True
+    (cells[0, 0], cells[0, 1]), done, count = start, 0, 1
+    is_seen[start] = True
     top, bottom, is_lit[:] = rows, 0, False
     while done < count:
-        row, column, done = cells[done] // columns, cells[done] % columns, done + 1
+        row, column, done = cells[done, 0], cells[done, 1], done + 1
         top, bottom = min(top, row), max(bottom, row + 1)
         is_lit[column] |= kinds[row, column] == BRIGHT
-        for near_row in range(max(row - 1, 0), min(row + 2, rows)):
-            for near_column in range(max(column - 1, 0), min(column + 2, columns)):
+        for near_row in round_about(row, 1, rows):
+            for near_column in round_about(column, 1, columns):
                 if kinds[near_row, near_column] != ORDINARY and not is_seen[near_row, near_column]:
                     is_seen[near_row, near_column] = True
-                    cells[count], count = near_row * columns + near_column, count + 1
+                    cells[count, 0], cells[count, 1], count = near_row, near_column, count + 1
     # In range it must be bright without a break, or it is small objects strung together by their shadows.
     run = longest = 0
     for column in range(columns * (count >= _FEWEST)):
@@ -63,17 +63,18 @@ def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
         marks |= kind
     if marks == ORDINARY:
         return parts
-    is_seen, cells = np.zeros(kinds.shape, np.bool_), np.empty(kinds.size, np.int32)
+    is_seen, cells = np.zeros(kinds.shape, np.bool_), np.empty((kinds.size, 2), np.int32)
     for row in range(rows - 1, -1, -1):
         if row < first_row and len(parts) == 0:
             break
+        marked, seen = kinds[row], is_seen[row]
         for column in range(columns):
-            if kinds[row, column] != ORDINARY and not is_seen[row, column]:
-                count, is_large = _flood(kinds, row * columns + column, is_seen, cells, is_lit)
+            if marked[column] != ORDINARY and not seen[column]:
+                count, is_large = _flood(kinds, (row, column), is_seen, cells, is_lit)
                 if is_large and len(parts) == 0:
                     parts = np.zeros((len(kinds), columns), float32)
                 for index in range(count * is_large):
-                    parts[cells[index] // columns, cells[index] % columns] = count
+                    parts[cells[index, 0], cells[index, 1]] = count
     return parts
 
 

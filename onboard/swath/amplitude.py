@@ -116,7 +116,7 @@ class Leveller:
                 levels -= float32(shift)
                 curve = curve._replace(reference=curve.reference + shift / curve.exponent)
             levels *= float32(exponent / curve.exponent)
-            curve = curve._replace(exponent=exponent)
+            curve = Curve(curve.black, curve.sign, curve.bend, quantum, exponent, curve.reference)
         self.curve = curve
         return levels
 

@@ -201,7 +201,9 @@ class SideStream:
         if count:
             self._stretch, self._stretch_pings = [], 0
             block = _joined(blocks)
-            times_s = np.concatenate([part.times_s for part in block])
+            times_s = (
+                block[0].times_s if len(block) == 1 else np.concatenate([part.times_s for part in block])
+            )
             spacing_m = self._spacing_m(layout, times_s)
             self.trail.extend(times_s, spacing_m * count)
             if spacing_m:
