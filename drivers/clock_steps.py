@@ -115,9 +115,8 @@ def without_clock_steps(records: Iterable[Record], notes: Notes) -> Iterator[Rec
             stream, times_s = _stream_and_times(record)
             last_s, rows = float(times_s[-1]), len(times_s)
             first_s = float(times_s[0])
-            is_jump = _is_jump(first_s - latest_s.get(stream, first_s)) or np.any(
-                _is_jump(times_s[1:] - times_s[:-1])
-            )
+            is_jump = _is_jump(first_s - latest_s.get(stream, first_s))
+            is_jump = is_jump or bool(np.any(_is_jump(times_s[1:] - times_s[:-1])))
         if held or is_jump:
             held.append(record)
             held_rows += rows

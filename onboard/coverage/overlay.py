@@ -30,7 +30,7 @@ def novelty(turn_rad: float, range_m: float, other_range_m: float) -> float:
     if abs(turn) > _WHOLLY_UNLIKE:
         return _MOST_NOVELTY
     ratio = math.log((range_m + 1) / (other_range_m + 1)) / _UNLIKE_RANGE
-    return _MOST_NOVELTY * max(1.0 - fast_exp(np.float32(-turn * turn - ratio * ratio)), 0.0)
+    return _MOST_NOVELTY * max(1.0 - float(fast_exp(np.float32(-turn * turn - ratio * ratio))), 0.0)
 
 
 @helper

@@ -14,6 +14,7 @@ _FIRST_CELL = 4  # nearer than this is the transmit pulse
 _WATER_FROM = 0.4  # of the way to a pick: water is judged from here on, clear of the pulse
 _MOVE_COST = float32(0.07)  # for each cell that the pick moves between groups
 _JUMP_COST = float32(3.0)
+_TIE_SHARE = float32(0.01)  # of the rise; many paths score alike, and rounding must not choose among them
 _HINT_BONUS = float32(0.15)
 _LARGEST_RISE = float32(2.5)
 _BUMP_RADIUS_GROUPS = 5
@@ -108,6 +109,7 @@ def track_bottom(level: np.ndarray, hint_cell: float, merits: np.ndarray, bottom
     total_rise, pick = 0.0, -1
     for group in range(groups - 1, -1, -1):
         own, best = history[group], float32(-1e9)
+        add_scaled(own, rises[group], _TIE_SHARE)
         for cell in range(count * (pick >= 0)):
             own[cell] -= min(_MOVE_COST * abs(float32(np.int32(cell - pick))), _JUMP_COST)
         for cell in range(count):

@@ -6,7 +6,6 @@ from itertools import compress
 from operator import attrgetter
 
 import numpy as np
-from msgspec.structs import astuple
 
 from drivers.records import Pose, PoseBlock
 from onboard.geo.geodesy import Point, moved, offset_m
@@ -233,10 +232,11 @@ class Navigator:
     def _fix_from(self, frame: Positions, time_s: float, now_s: float) -> Fix | None:
         if (estimate := frame.estimate(time_s, now_s)) is None:
             return None
-        point, doubt_m, anchor, velocity = astuple(estimate)
+        point, doubt_m, anchor = estimate.point, estimate.doubt_m, estimate.anchor
         window_s = frame.window_s(anchor)
         course = (
-            frame.velocity(max(frame.latest(min(time_s + window_s / 2, now_s)), anchor), window_s) or velocity
+            frame.velocity(max(frame.latest(min(time_s + window_s / 2, now_s)), anchor), window_s)
+            or estimate.velocity
         )
         course_deg = math.degrees(math.atan2(course.east_m_s, course.north_m_s)) if course else None
         heading_deg, is_reversing = self.reading("heading_deg", time_s, now_s), False

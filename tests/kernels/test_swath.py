@@ -96,6 +96,15 @@ def test_the_bottom_path_is_the_best_of_all_paths():
     assert_allclose(tracked.reshape(-1, 4).mean(axis=1), paths[merits.argmax()], atol=0.8)
 
 
+def test_rounding_does_not_choose_between_bottom_paths():
+    """Where no return shows for a while, it costs the same to move early or late."""
+    level, paths = seabed(np.linspace(20, 40, ROWS)), np.empty((10, ROWS), np.float32)
+    level[16:-16] = -0.0005 * np.arange(COLUMNS) ** 2
+    for number, path in enumerate(paths):
+        bottom.track_bottom(level + np.float32(0.37 * number), 0.0, np.zeros(COLUMNS, np.float32), path)
+    assert np.ptp(paths, axis=0).max() < 0.05
+
+
 def test_lasting_rise():
     level = seabed(np.full(ROWS, 30))
     ratios = np.exp(level[:, 30:62]).mean(axis=1) / np.exp(level[:, 12:30]).mean(axis=1)
