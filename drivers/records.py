@@ -63,8 +63,9 @@ class Ping:
 
     def copy(self) -> "Ping":
         """With samples of its own."""
-        side, time_s, samples, *rest = _ping_fields(self)
-        return Ping(side, time_s, np.array(samples), *rest)
+        ping = Ping(*_ping_fields(self))
+        ping.samples = np.array(self.samples)
+        return ping
 
     def shares_layout(self, other: "Ping") -> bool:
         """Whether the two can be rows of one block."""
