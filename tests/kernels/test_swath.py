@@ -97,12 +97,13 @@ def test_the_bottom_path_is_the_best_of_all_paths():
 
 
 def test_rounding_does_not_choose_between_bottom_paths():
-    """Where no return shows for a while, it costs the same to move early or late."""
-    level, paths = seabed(np.linspace(20, 40, ROWS)), np.empty((10, ROWS), np.float32)
-    level[16:-16] = -0.0005 * np.arange(COLUMNS) ** 2
-    for number, path in enumerate(paths):
-        bottom.track_bottom(level + np.float32(0.37 * number), 0.0, np.zeros(COLUMNS, np.float32), path)
-    assert np.ptp(paths, axis=0).max() < 0.05
+    """A return so strong that two cells reach the highest merit: the one that rises more is taken."""
+    beyond = np.arange(COLUMNS) - np.linspace(20, 40, ROWS)[:, None]
+    level, path = np.float32(4 * np.tanh(beyond / 2) + 0.1 * noise(ROWS, COLUMNS)), np.empty(ROWS, np.float32)
+    bottom.track_bottom(level, 0.0, np.zeros(COLUMNS, np.float32), path)
+    rises = np.array([bottom.bottom_rise(group) for group in level.reshape(-1, 4, COLUMNS).mean(axis=1)])
+    assert (rises > 2.5).sum(axis=1).min() >= 2
+    assert_allclose(path.reshape(-1, 4).mean(axis=1)[1:-1], rises.argmax(axis=1)[1:-1], atol=0.75)
 
 
 def test_lasting_rise():
