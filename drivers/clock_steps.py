@@ -110,12 +110,13 @@ def without_clock_steps(records: Iterable[Record], notes: Notes) -> Iterator[Rec
         if isinstance(record, _SINGLES):
             stream: object = record.side if isinstance(record, Ping) else None
             last_s, rows = record.time_s, 1
-            is_jump = _is_jump(last_s - latest_s.get(stream, last_s))
+            step_s = last_s - latest_s.get(stream, last_s)
+            is_jump = step_s > _LEAST_STEP_ON_S or step_s < -CLOCK_RESET_S
         else:
             stream, times_s = _stream_and_times(record)
             last_s, rows = float(times_s[-1]), len(times_s)
             first_s = float(times_s[0])
-            is_jump = _is_jump(first_s - latest_s.get(stream, first_s))
+            is_jump = bool(_is_jump(first_s - latest_s.get(stream, first_s)))
             is_jump = is_jump or bool(np.any(_is_jump(times_s[1:] - times_s[:-1])))
         if held or is_jump:
             held.append(record)

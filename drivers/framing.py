@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+from zlib import adler32
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from drivers.reading import Notes, ReadOptions
 
 READ_BYTES = 1 << 21
 SKIM_BYTES = 1 << 19
+_SUMMED_BYTES = 256
 _PACKETS_TO_A_RUN, _LONGEST_RUN = 16, 511
 
 
@@ -166,4 +168,8 @@ def gather(buffer: bytes, offsets: np.ndarray, dtype: np.dtype, count: int = 1) 
 
 def byte_sum(buffer: bytes, start: int, end: int) -> int:
     """The plain sum of these bytes, for a checksum."""
-    return int(np.add.reduce(np.frombuffer(buffer, np.uint8, end - start, start), dtype=np.uint32))
+    # The low half of Adler-32 is the plain sum, for so few bytes. numpy takes longer just to start.
+    total = 0
+    for first in range(start, end - _SUMMED_BYTES, _SUMMED_BYTES):
+        total += adler32(buffer[first : (start := first + _SUMMED_BYTES)], 0) & 0xFFFF
+    return total + (adler32(buffer[start:end], 0) & 0xFFFF)

@@ -1,5 +1,6 @@
 """Pings and poses as msgpack maps: the ZeroMQ input, and what recordings store."""
 
+import dataclasses
 import math
 from typing import Literal, TypeVar
 
@@ -34,7 +35,11 @@ class _WirePing(msgspec.Struct):
 
 
 _ping_from = msgspec.msgpack.Decoder(_WirePing).decode
-_map_from = msgspec.msgpack.Decoder(dict).decode
+_WirePose = msgspec.defstruct(
+    "_WirePose",
+    [(one.name, one.type, math.nan if one.name == "time_s" else None) for one in dataclasses.fields(Pose)],
+)
+_pose_from = msgspec.msgpack.Decoder(_WirePose).decode
 
 
 def _plain(value: object) -> object:
@@ -101,6 +106,6 @@ def decode_ping(data: bytes) -> Ping:
 def decode_pose(data: bytes) -> Pose:
     """Raises InputError. A pose with no time gets NaN."""
     try:
-        return msgspec.convert({"time_s": math.nan} | _map_from(data), Pose)
+        return Pose(*msgspec.structs.astuple(_pose_from(data)))
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(f"not a pose: {error}") from error

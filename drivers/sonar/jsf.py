@@ -92,24 +92,27 @@ class JsfParser:
         # The first pings wait until every frequency has had a chance to appear.
         self._early: list[tuple[int, Ping | Pose]] | None = []
         self._has_position = self._has_heading = False
+        self._posed = (0, 0.0, 0)  # the subsystem, time and validity of the last pose
 
     def parse(self, data: bytes, is_last: bool = False) -> list[Ping | Pose]:
         """The records of each message that this data completes."""
         buffer, starts, ends = self._framer.split(data, is_last)
         found = self._early if self._early is not None else []
+        view = memoryview(buffer)
         for start, end in zip(starts, ends, strict=True):
             _, _, kind, _, subsystem, channel, _ = HEADER.unpack_from(buffer, start)
-            body = memoryview(buffer)[start + HEADER.size : end]
+            body = view[start + HEADER.size : end]
             try:
                 if (
                     kind in (SONAR_DATA, OLD_SONAR_DATA)
                     and subsystem in SIDE_SCAN_SUBSYSTEMS
                     and channel < len(SIDES)
                 ):
-                    records = (
-                        self._data(body, channel) if kind == SONAR_DATA else self._old_data(body, channel)
-                    )
-                    found += [(subsystem, record) for record in records]
+                    if kind == OLD_SONAR_DATA:
+                        found.append((subsystem, self._old_data(body, channel)))
+                        continue
+                    for record in self._data(body, subsystem, channel):
+                        found.append((subsystem, record))
                 elif kind in (NMEA, ATTITUDE, SITUATION):
                     found += [(0, pose) for pose in self._sensor(kind, body)]
                 else:
@@ -173,7 +176,7 @@ class JsfParser:
             SIDES[channel], time_s, samples, (first + count) * sample_m, first * sample_m, scale=scale
         )
 
-    def _data(self, body: memoryview, channel: int) -> list[Ping | Pose]:
+    def _data(self, body: memoryview, subsystem: int, channel: int) -> list[Ping | Pose]:
         (
             seconds, first, high_bits, validity, kind, x, y, unit, count, interval_ns, depth_mm, altitude_mm,
             sound_speed, year, day, weight, heading, tenths_knot, day_ms, packet, layback_m,
@@ -200,7 +203,10 @@ class JsfParser:
             interval_ns * 1e-9 * sound_speed / 2,
             weight,
         )
-        pose = Pose(time_s)
+        # The two sides of a ping carry the same navigation.
+        if not validity or self._posed == (subsystem, time_s, validity):
+            return [ping]
+        pose, self._posed = Pose(time_s), (subsystem, time_s, validity)
         if validity & POSITION_VALID and (x or y):
             self._has_position = True
             if unit == MINUTES_OF_ARC:
@@ -214,16 +220,14 @@ class JsfParser:
         pose.speed_m_s = tenths_knot / 10 * KNOT_M_S if validity & SPEED_VALID else None
         pose.altitude_m = altitude_mm / 1000 if validity & ALTITUDE_VALID else None
         pose.depth_m = depth_mm / 1000 if validity & DEPTH_VALID else None
-        return [pose, ping] if validity else [ping]
+        return [pose, ping]
 
-    def _old_data(self, body: memoryview, channel: int) -> list[Ping | Pose]:
+    def _old_data(self, body: memoryview, channel: int) -> Ping:
         _, count, interval_ns, first, weight, kind, day_ms, year, day = _OLD_DATA.unpack_from(body)
         time_s, sample_m = _day_s(year, day) + day_ms / 1000, interval_ns * 1e-9 * self._sound_speed_m_s / 2
-        return [
-            self._ping(
-                body[_OLD_DATA_HEADER_BYTES:], channel, time_s, int(kind == 1), count, first, sample_m, weight
-            )
-        ]
+        return self._ping(
+            body[_OLD_DATA_HEADER_BYTES:], channel, time_s, int(kind == 1), count, first, sample_m, weight
+        )
 
     def _sensor(self, kind: int, body: memoryview) -> list[Pose]:
         """Sensor messages supply only what the pings' own headers lack."""

@@ -4,9 +4,9 @@ import math
 import struct
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from drivers.device import Connection, Device, SonarSetup
 from drivers.framing import Framer, Framing, byte_sum
@@ -73,7 +73,7 @@ def ping_parameters(setup: SonarSetup, is_on: bool, is_slow: bool = False) -> by
     return frame(PING_PARAMETERS, payload)
 
 
-class Profile(NamedTuple):
+class Profile(Struct):
     """A ping, with what its packet says of its side."""
 
     ping: Ping
@@ -89,7 +89,7 @@ def profile_of(buffer: bytes, start: int, end: int, side: Side) -> Profile | Non
     )
     if payload + PROFILE_HEADER.size + 2 * count > end - 2:
         return None
-    samples = np.frombuffer(buffer, _SAMPLE, count, payload + PROFILE_HEADER.size)
+    samples = np.ndarray(count, _SAMPLE, buffer, payload + PROFILE_HEADER.size)
     range_m, scale = (start_mm + length_mm) / 1000, (most_db - least_db) / _FULL_SCALE
     return Profile(
         Ping(side, time_ms / 1000, samples, range_m, start_mm / 1000, "decibel", scale, least_db),

@@ -1,13 +1,14 @@
 """SonarView's .svlog, and .svlz which is the same gzipped: Omniscan frames, with navigation between them."""
 
 import io
-import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from drivers.compressed import GZIP_MARK, unzipped
 from drivers.framing import Framer, file_pieces
@@ -17,7 +18,15 @@ from drivers.reading import Notes, ReadOptions
 from drivers.records import CLOCK_RESET_S, SIDES, InputError, Pose, Record, Side
 from drivers.sonar import omniscan
 
-_JSON_FAULTS = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
+_JSON_FAULTS = (
+    ValueError,
+    KeyError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+    msgspec.DecodeError,
+)
 _ABEAM_DEG: dict[int, Side] = {90: "starboard", 270: "port"}
 _HEAD_PIECES, _HEAD_PIECE_BYTES = 64, 1 << 12
 _LONGEST_PAUSE_S = 6 * 3600
@@ -73,7 +82,8 @@ class _Log:
         if offset_s is None or not -CLOCK_RESET_S < ping.time_s + offset_s - self.now_s < _LONGEST_PAUSE_S:
             offset_s = self._offsets_s[ping.side] = self.now_s - ping.time_s
         ping.time_s += offset_s
-        self.now_s = max(self.now_s, ping.time_s)
+        if ping.time_s > self.now_s:
+            self.now_s = ping.time_s
 
 
 def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
@@ -93,7 +103,7 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
                     notes.damage["profiles shorter than they declare"] += 1
             elif message in (omniscan.SESSION, omniscan.MAVLINK_JSON):
                 try:
-                    fields = json.loads(buffer[start + omniscan.HEADER.size : end - 2].rstrip(b"\0").decode())
+                    fields = msgspec.json.decode(buffer[start + omniscan.HEADER.size : end - 2].rstrip(b"\0"))
                     if message == omniscan.SESSION:
                         log.session(fields)
                     elif pose := log.pose(fields):

@@ -148,23 +148,34 @@ class CoverageMap:
 
     def looks_at(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool, kept: int = 0) -> np.ndarray:
         """What all the stretches saw of a table of points, in which neighbours lie near each other."""
-        middle = (float(xs.flat[xs.size // 2]), float(ys.flat[ys.size // 2]))
-        plane, out = Plane(middle, is_geographic), np.full((*xs.shape, 1 + 3 * kept), np.nan)
-        corners = np.s_[:: max(xs.shape[0] - 1, 1), :: max(xs.shape[1] - 1, 1)]
-        places = plane.place(xs[corners], ys[corners])
-        reach_m = float(np.abs(places - places.mean()).max())
+        out = np.full((*xs.shape, 1 + 3 * kept), np.nan)
+        self._look_up(xs, ys, is_geographic, out)
+        return out
+
+    def _look_up(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool, out: np.ndarray) -> None:
+        """The table is halved until few stretches lie near each part."""
+        plane, (height, width) = (
+            Plane((xs.item(xs.size // 2), ys.item(xs.size // 2)), is_geographic),
+            xs.shape,
+        )
+        corners = [
+            plane.place(xs.item(at), ys.item(at)) for at in (0, width - 1, xs.size - width, xs.size - 1)
+        ]
+        middle = sum(corners) / 4
+        reach_m = max(abs(corner - middle) for corner in corners)
         if reach_m > _FAR_FLUNG_M:
             rows = self.rows[0]
-            apart_m = abs(plane.place(rows[:, overlay.X], rows[:, overlay.Y]) - places.mean())
+            apart_m = abs(plane.place(rows[:, overlay.X], rows[:, overlay.Y]) - middle)
             if not (apart_m < 1.1 * reach_m + rows[:, overlay.REACH_M]).any():
-                return out
+                return
         if reach_m > _PIECE_M and xs.size > 1:
-            axis = int(xs.shape[1] > xs.shape[0])
-            halves = zip(np.array_split(xs, 2, axis), np.array_split(ys, 2, axis), strict=True)
-            return np.concatenate([self.looks_at(*half, is_geographic, kept) for half in halves], axis)
-        if numbers := self.grid.near(plane.point(complex(places.mean())), is_geographic, reach_m):
-            out[:] = self.overlay(xs.ravel(), ys.ravel(), numbers, kept).reshape(out.shape)
-        return out
+            is_wide = width > 1 and abs(corners[1] - corners[0]) >= abs(corners[2] - corners[0])
+            half = (width if is_wide else height) // 2
+            for part in (slice(half), slice(half, None)):
+                window = (slice(None), part) if is_wide else (part,)
+                self._look_up(xs[window], ys[window], is_geographic, out[window])
+        elif numbers := self.grid.near(plane.point(middle), is_geographic, reach_m):
+            out[:] = self.overlay(xs.ravel(), ys.ravel(), numbers, out.shape[2] // 3).reshape(out.shape)
 
     def probabilities(self, xs: np.ndarray, ys: np.ndarray, is_geographic: bool) -> np.ndarray:
         """At each of such a table of points. NaN where nothing has looked."""

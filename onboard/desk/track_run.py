@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from onboard.desk.projection import Projection
 
 _LONGEST_PAUSE_S = 5.0
-_DATA = (Ping, Pose)
+_DATA = {Ping, Pose}
 
 
 @dataclass(frozen=True)

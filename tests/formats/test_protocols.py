@@ -13,7 +13,7 @@ from pynmeagps import NMEAReader
 
 from drivers.clock import ClockAligner
 from drivers.device import SonarSetup
-from drivers.framing import Framer
+from drivers.framing import Framer, byte_sum
 from drivers.links import Address
 from drivers.navigation.mavlink import MavlinkReceiver
 from drivers.navigation.nmea import NmeaReceiver
@@ -348,3 +348,9 @@ def test_device_clocks_are_aligned_through_late_bursts(stamp, wrap_s):
     errors_s = np.abs(aligned(stamp(true_s), np.ceil(true_s * 2 + 1e-9) / 2, wrap_s) - true_s)
     assert np.quantile(errors_s, 0.98) < 0.06
     assert errors_s.max() < 0.51
+
+
+@pytest.mark.parametrize("count", [0, 1, 255, 256, 257, 512, 513, 9000])
+def test_a_checksum_is_the_plain_sum_of_any_number_of_bytes(count):
+    for data in (b"\xff" * (count + 5), np.random.default_rng(count).bytes(count + 5)):
+        assert byte_sum(data, 3, 3 + count) == sum(data[3 : 3 + count])
