@@ -148,7 +148,7 @@ def test_the_scotsman_lies_under_its_contact_and_its_picture_is_sharp(gdal, real
     steps_m = np.meshgrid(*[np.arange(-5, 5, 0.4)] * 2)
     hull, seabed = (
         values_at(gdal, tmp_path / "mosaic.tif", centre, steps_m[0] + east_m, steps_m[1] + north_m)
-        for east_m, north_m in ((0, 0), (12, -16))
+        for east_m, north_m in ((0, 0), (17, -6))
     )
-    assert hull.std() > 1.5 * seabed.std() > 0
+    assert hull.std() > 2 * seabed.std() > 0
     assert min(Image.open(tmp_path / "chips" / f"{wreck['id']:05d}.png").size) > 250
