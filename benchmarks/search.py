@@ -83,7 +83,7 @@ def main():
     for name, results in (("following legs", steered), *in_parallel(search, (False, True), arguments.jobs)):
         tracks_m, legs, means = np.transpose(results)
         figures = (tracks_m.mean(), tracks_m.max(), legs.mean())
-        rows.append([name, *(f"{one:.0f}" for one in figures), f"{means.min():.3f}", f"{means.mean():.3f}"])
+        rows.append([name, *(f"{one:.0f}" for one in figures), f"{means.min():.4f}", f"{means.mean():.3f}"])
     heading = ["", "mean track m", "longest", "legs", "lowest probability", "mean"]
     show(f"{len(seeds)} simulated boxes", heading, rows)
 
