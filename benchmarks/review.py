@@ -25,26 +25,34 @@ def reviewed(frame, trial, method):
     return replace(frame, rejected=tuple(rejected), is_fully_labelled=False)
 
 
+def before_and_after(trial, halves):
+    """Each half is scored by weights that were adapted on the other."""
+    before, outcomes = trial.method(), {"before": [], "after": []}
+    for seen, scored in (halves, halves[::-1]):
+        review = in_parallel(partial(reviewed, trial=trial, method=trial.method(0.5)), seen, JOBS)
+        taught, _ = split([frame for frame in review if frame.boxes or frame.rejected])
+        after = replace(before, weights=train(taught, Plan(ADAPTING_STEPS, before.weights, jobs=JOBS)))
+        for when, method in (("before", before), ("after", after)):
+            outcomes[when] += in_parallel(partial(outcome_of, trial=trial, method=method), scored, JOBS)
+    return outcomes
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--folds", type=Path, default=Path("build/folds"), help="trained if they are not there"
     )
     trial = Trial(parser.parse_args().folds)
-    frames, before = [frame for frame in trial.frames() if frame.survey == SURVEY], trial.method()
-    halves, outcomes = (frames[: len(frames) // 2], frames[len(frames) // 2 :]), {"before": [], "after": []}
-    rows = []
-    for name, (seen, scored) in (("second half", halves), ("first half", halves[::-1])):
-        review = in_parallel(partial(reviewed, trial=trial, method=trial.method(0.5)), seen, JOBS)
-        taught, _ = split([frame for frame in review if frame.boxes or frame.rejected])
-        after = replace(before, weights=train(taught, Plan(ADAPTING_STEPS, before.weights, jobs=JOBS)))
-        for when, method in (("before", before), ("after", after)):
-            own = list(in_parallel(partial(outcome_of, trial=trial, method=method), scored, JOBS))
-            outcomes[when] += own
-            rows.append(
-                row(f"{name}, {sum(len(frame.boxes) for frame in scored)} objects, {when}", Curve(own))
-            )
-    rows += [row(f"both, {when}", Curve(own)) for when, own in outcomes.items()]
+    frames = [frame for frame in trial.frames() if frame.survey == SURVEY]
+    splits = {
+        "first and second half": (frames[: len(frames) // 2], frames[len(frames) // 2 :]),
+        "alternate frames": (frames[::2], frames[1::2]),
+    }
+    rows = [
+        row(f"{name}, {when}", Curve(own))
+        for name, halves in splits.items()
+        for when, own in before_and_after(trial, halves).items()
+    ]
     show_rows(f"Survey {SURVEY}: each half, before and after training on a review of the other", rows)
 
 
