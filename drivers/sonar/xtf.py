@@ -59,7 +59,7 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
         buffer, starts, ends = framer.split(piece, is_last)
         if starts:
             with np.errstate(all="ignore"):
-                records = list(decoder.decode(buffer, np.array(starts), np.array(ends)))
+                records = list(decoder.decode(buffer, np.fromiter(starts, int), np.fromiter(ends, int)))
             yield from records
 
 

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-_KEPT_BYTES = 5 << 20
+_KEPT_BYTES = 12 << 20
 _OBJECTS_A_COLLECTION = 20_000
 
 

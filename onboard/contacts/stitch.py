@@ -57,10 +57,11 @@ def absorbing_spans_m(
     for along_reach_m, before_m in ((0.0, _HULL_REACH_M), (_LARGE_REACH_M, 0.0)):
         first = math.floor((start_m - along_reach_m - chip.along_m) / chip.cell_m)
         last = math.ceil((stop_m + along_reach_m - chip.along_m) / chip.cell_m)
-        beside = spans[max(first, 0) : max(last, 0)]
-        if len(beside := beside[beside[:, 1] > 0]):
+        if beside := [span for span in spans[max(first, 0) : max(last, 0)].tolist() if span[1]]:
+            fronts, backs = zip(*beside, strict=True)
             front_m, back_m = (
-                chip.slant_m + column * chip.cell_m for column in (beside[:, 0].min(), beside[:, 1].max())
+                chip.slant_m + min(fronts) * chip.cell_m,
+                chip.slant_m + max(backs) * chip.cell_m,
             )
             yield front_m - before_m, back_m + _LARGE_REACH_M
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import starmap
 
 import msgspec
 import numpy as np
@@ -95,7 +96,7 @@ class CoverageMap:
         if not is_geographic and self._tie and self._tie.reaches(corners[0]):
             corners, is_geographic = list(map(self._tie.to_degrees, corners)), True
         plane, near_m = Plane(corners[0], is_geographic), coverage.near_m or 0.0
-        _, far, end_far, end = (plane.place(*corner) for corner in corners)
+        far, end_far, end = starmap(plane.place, corners[1:])
         if abs(end) > _LONGEST_PATH_M or near_m >= coverage.far_m:
             return None
         # The footprint begins beside the track, and the bands under it.
@@ -106,14 +107,14 @@ class CoverageMap:
         if stretch.line not in self._line_numbers:
             self._line_numbers[stretch.line] = len(self._lines)
             self._lines.append(stretch.line)
-        steps = [corner - start for corner in (far, end, end_far)]
+        out, on, across = far - start, end - start, end_far - start
         self._rows[number] = (
             *plane.point(start),
             *plane.scales,
             360 * is_geographic,
-            *(part for step in steps for part in (step.real, step.imag)),
+            *(out.real, out.imag, on.real, on.imag, across.real, across.imag),
             coverage.far_m,
-            max(map(abs, steps)) + 1,
+            max(abs(out), abs(on), abs(across)) + 1,
             self._line_numbers[stretch.line],
             stretch.clock_s,
         )

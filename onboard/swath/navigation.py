@@ -177,7 +177,8 @@ class Navigator:
             self._catch_up()
         stale_s = self._settings.stale_s
         if name != "heading_deg":
-            return self._series[name].value(time_s, now_s, stale_s)
+            series = self._series[name]
+            return series.value(time_s, now_s, stale_s) if series.times_s else None
         if (true_deg := self._series[name].value(time_s, now_s, stale_s, 360.0)) is not None:
             return true_deg
         magnetic_deg = self._series["magnetic_heading_deg"].value(time_s, now_s, stale_s, 360.0)

@@ -39,4 +39,7 @@ class Passages:
 
     def at(self, along_m: float) -> Passage:
         """The latest that holds this place."""
-        return next((one for one in reversed(self._kept) if one.start_m <= along_m), self._kept[0])
+        for passage in reversed(self._kept):
+            if passage.start_m <= along_m:
+                break
+        return passage

@@ -145,9 +145,9 @@ class Positions:
     def velocity(self, last: int, window_s: float) -> Velocity | None:
         """Over the window up to a fix. A jump is no part of it."""
         times_s, columns = self.series.times_s, self.series.columns
-        first = min(max(bisect_right(times_s, times_s[last] - window_s) - 1, 0), last - 1)
-        if first < 0:
+        if last < 1:
             return None
+        first = bisect_right(times_s, times_s[last] - window_s, 1, last) - 1 if window_s else last - 1
         if times_s[first + 1] - times_s[first] > 2 * self._stale_s:
             first += 1
         elapsed_s = times_s[last] - times_s[first]

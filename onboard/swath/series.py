@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_right
+from operator import itemgetter
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Series:
         """A copy of the readings in that time, and of one on either side."""
         part = slice(max(bisect_right(self.times_s, start_s) - 2, 0), bisect_right(self.times_s, stop_s) + 1)
         copy = Series.__new__(Series)
-        copy.times_s, copy.columns = self.times_s[part], [column[part] for column in self.columns]
+        copy.times_s, copy.columns = self.times_s[part], list(map(itemgetter(part), self.columns))
         return copy
 
     def _trim(self) -> None:
@@ -50,8 +51,9 @@ class Series:
 
         Hiding later readings keeps results the same however far ahead poses are delivered.
         """
-        after = bisect_right(self.times_s, min(time_s, now_s))
-        return after - 1, after if after < len(self.times_s) and self.times_s[after] <= now_s else -1
+        times_s = self.times_s
+        after = bisect_right(times_s, now_s if now_s < time_s else time_s)
+        return after - 1, after if after < len(times_s) and times_s[after] <= now_s else -1
 
     def value(self, time_s: float, now_s: float, stale_s: float, period: float = 0.0) -> float | None:
         """Interpolate, the short way round if values have a period. None when nothing is fresh."""

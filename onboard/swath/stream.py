@@ -264,6 +264,8 @@ def _is_alike(layout: Ping, ping: Ping) -> bool:
 
 def _joined(blocks: list[PingBlock]) -> list[PingBlock]:
     """Join neighbours of one layout, so that what follows cannot tell how pings were batched."""
+    if len(blocks) == 1:
+        return blocks
     runs = [[blocks[0]]]
     for block in blocks[1:]:
         if block.first.shares_layout(runs[-1][0].first):

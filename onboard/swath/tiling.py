@@ -121,7 +121,8 @@ class Tiler:
             self._cells[len(self._cells) - kept :],
             self._bottom[len(self._bottom) - kept :],
         )
-        along_m, start_m = (self._start_m + row * self.cell_m for row in (self._rows_made, stop - rows))
+        along_m = self._start_m + self._rows_made * self.cell_m
+        start_m = self._start_m + (stop - rows) * self.cell_m
         echoes, passage = self._echoes.kept(), passage_from(start_m)
         if added:
             echoes.sample(along_m, 0.0, self.cell_m, cells[kept:])

@@ -62,8 +62,8 @@ class Trail:
         knot = bisect_right(knots_m, along_m, 1, len(knots_m) - 1)
         start_m, stop_m = knots_m[knot - 1], knots_m[knot]
         share = (along_m - start_m) / (stop_m - start_m) if stop_m > start_m else 0.0
-        ping = pings[knot - 1] + share * (pings[knot] - pings[knot - 1])
-        return min(max(int(ping), self._first_timed), self.ping_count - 1)
+        ping, first = int(pings[knot - 1] + share * (pings[knot] - pings[knot - 1])), self._first_timed
+        return ping if 0 <= ping - first < len(self._times_s) else min(max(ping, first), self.ping_count - 1)
 
     def time_at(self, along_m: float) -> float:
         """When the vehicle was this far along."""
