@@ -8,6 +8,7 @@ from importlib.metadata import version
 import pytest
 from mcap.reader import make_reader
 
+from drivers.simulator.survey import survey_with_objects
 from drivers.simulator.sweeps import sweeps_of
 from onboard import Contact, Settings
 from onboard.schema.controls import NameSource
@@ -103,7 +104,8 @@ sys.exit(cli.main())
 """
 
 
-def test_lower_effort_overtakes_the_backlog_and_replay_repeats_it(records, tmp_path):
+def test_lower_effort_overtakes_the_backlog_and_replay_repeats_it(tmp_path):
+    records = survey_with_objects(4, length_m=115, course_deg=40).records()
     with Rig(tmp_path, "zeromq") as rig:
         rig.start([sys.executable, "-c", OVERLOADED])
         rig.play(sweeps_of(records), 7)
