@@ -33,7 +33,7 @@ def main(arguments: Namespace) -> int:
     tracks = plan_tracks(logs, ReadOptions())
     settings = logs[0].header.settings if logs[0].header else Settings()
     sweeps = export_sweeps(map(_records, tracks), settings.navigation)
-    packets = xtf_bytes(progress(0, "export", sweeps, " pings"), sonar="")
+    packets = xtf_bytes(progress(0, "export", sweeps, " pings"), sonar="unknown")
     with tempfile.TemporaryDirectory(prefix=".building-", dir=arguments.out.parent) as folder:
         with (unnamed := Path(folder, "export")).open("wb") as file:
             count = sum(bool(file.write(packet)) for packet in packets) - 1
