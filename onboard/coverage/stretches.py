@@ -1,6 +1,7 @@
 """Describes what each tile searched and what each hole missed."""
 
 import math
+import operator
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -157,8 +158,9 @@ def tile_coverage(
     if path_m > _JUMP_RATIO * coverage.length_m + _JUMP_SLACK_M:
         trust *= coverage.length_m / path_m
     trust *= geometry.drop_m < layout.range_m
-    pairs = zip(conditions.seen_shares, chances.tolist(), strict=True)
-    return coverage, bytes([int(trust * seen * chance + 0.5) for seen, chance in pairs]), swath
+    shares = map(operator.mul, conditions.seen_shares, chances.tolist())
+    # A share that is not a number counts as unsearched.
+    return coverage, bytes([int(trust * share + 0.5) if share > 0 else 0 for share in shares]), swath
 
 
 def hole_coverage(
