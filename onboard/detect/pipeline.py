@@ -54,9 +54,7 @@ class Pipeline:
             self._coarse, self._followed = CoarseLevel(tile), []
         coarse, earlier, findings = self._coarse, self._followed, []
         coarse.add(tile)
-        self._followed = (
-            [one for one in earlier if one.along_m > tile.start_m - _FOLLOWED_M] if earlier else []
-        )
+        self._followed = [one for one in earlier if one.along_m > tile.start_m - _FOLLOWED_M]
         for region in find_regions(coarse):
             score = score_of(self._method.weights.scorer.logits(region.candidate).item())
             # A large object is seen again with each tile. It is followed to its end; its best view counts.
