@@ -13,12 +13,13 @@ from numpy import float32
 
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import fast_log
-from onboard.swath.polarity import inversion_evidence
+from onboard.swath.polarity import inversion_evidence, ringing_cells
 
 STANDARD_SPREAD = 0.28  # of log amplitude between cells, as one-look speckle has in samples of 5 cm
 _SPREAD_LAG_ROWS = 4
 _LEAST_EXPONENT, _MOST_EXPONENT = 0.25, 16.0  # of the power that makes samples linear
 _REMEMBERED_TILES = 12
+_WATER_CELLS = 4
 _FLOOR_SHARE = 1e-3
 _FAINTEST_COUNTS = 2.8  # with the floor; fainter seabed is all rounding
 _EQUALISED_BEND = 0.95  # 1 would send white to infinity
@@ -96,6 +97,7 @@ class Leveller:
         self.curve = Curve()
         self._tiles = self._spread_tiles = self._judged_tiles = self._due = 0
         self._white = self._inversion = self._fill = 0.0
+        self._ringing_share = 0.0  # of the range
 
     def levels(self, cells: np.ndarray, columns: int, samples: np.ndarray, quantum: float) -> np.ndarray:
         """A tile's mean samples as log amplitudes. `samples` are some of those that made it."""
@@ -118,6 +120,10 @@ class Leveller:
             levels *= float32(exponent / curve.exponent)
             curve = Curve(curve.black, curve.sign, curve.bend, quantum, exponent, curve.reference)
         self.curve = curve
+        if ringing := math.ceil(self._ringing_share * columns):
+            # The bottom is sought after dark water, so the ringing is made as dark as what follows it.
+            after = levels[:, ringing : ringing + _WATER_CELLS].mean()
+            np.minimum(levels[:, :ringing], after, out=levels[:, :ringing])
         return levels
 
     def _judge(self, cells: np.ndarray, samples: np.ndarray) -> None:
@@ -128,6 +134,7 @@ class Leveller:
         white = self._white = max(self._white, white)
         self._inversion += rate * (inversion_evidence(cells / float32(white)) - self._inversion)
         self._fill += rate * (_emptiest_fill(samples[::3], white) - self._fill)
+        self._ringing_share = ringing_cells(cells) / cells.shape[1]
         is_inverted, is_equalised = self._inversion > 0, self._fill > _EQUALISED_FILL
         if (is_inverted, is_equalised) != (self.curve.sign < 0, self.curve.bend > 0):
             self._spread_tiles = 0

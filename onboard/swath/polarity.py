@@ -13,6 +13,10 @@ _STEP_CELLS = 6
 _FEWEST_COLUMNS = 16
 _STANDING_OUT_SIGMAS = 2.0
 _PATCHY_SIGMAS = 1.2  # a step this small may be a change of seabed
+# Change from ping to ping, over the far seabed's: less than the first is none, and more than the second is seabed.
+_STUCK_SHARE, _LIVELY_SHARE = 0.02, 0.15
+_PULSE_CELLS = 2
+_SETTLED_SHARE = 0.25  # of the ringing's fall, that may be left where it ends
 _SHADOW_LAGS = (3, 6, 9, 12)  # in cells
 
 
@@ -38,16 +42,39 @@ def water_step(profile: np.ndarray) -> float:
     return float(best)
 
 
+def _liveliness(cells: np.ndarray) -> np.ndarray:
+    changes = np.abs(cells[1:] - cells[:-1]).sum(axis=0)
+    return np.asarray(changes / (changes[len(changes) // 4 :].mean() + 1e-20))
+
+
+def ringing_cells(cells: np.ndarray) -> int:
+    """How far the transducer rings. Unlike water, ringing is the same in every ping, to its very end."""
+    end = int(np.argmax(_liveliness(cells)[_PULSE_CELLS:] > _STUCK_SHARE)) + _PULSE_CELLS
+    if not 2 * _PULSE_CELLS < end < cells.shape[1] // 2 - _STEP_CELLS:
+        return 0
+    means = cells[:, : end + _STEP_CELLS + 2].mean(axis=0)
+    means -= means[-4:].mean()
+    fall = (means[_PULSE_CELLS:end].max() + means[_PULSE_CELLS:end].min()) / 2
+    return end + 1 if abs(means[end + 1]) < _SETTLED_SHARE * abs(fall) else 0
+
+
+def _water_start(cells: np.ndarray) -> int:
+    """A step before this is too early to be the first return, since no seabed follows it."""
+    is_lively = _liveliness(cells) > _LIVELY_SHARE
+    seabed = int(np.argmax(is_lively[:-4] & is_lively[2:-2] & is_lively[4:]))
+    return max(seabed - _STEP_CELLS * 3 // 2, ringing_cells(cells))
+
+
 def signs_of(cells: np.ndarray) -> Signs:
     """From a tile's mean samples."""
     groups, columns = max(len(cells) // _PROFILE_ROWS, 1), cells.shape[1]
     parts = cells[: len(cells) // groups * groups].reshape(groups, -1, columns)
-    profiles = parts.mean(axis=1)
     residuals = (parts - parts.mean(axis=(0, 1))).reshape(-1, columns)
     residuals -= residuals.mean(axis=1, keepdims=True)
     far = residuals[:, columns // 4 :]
     if columns < _FEWEST_COLUMNS or (spread := float(far.std())) < 1e-6:
         return Signs(0.0, 0.0, 0.0)
+    profiles = parts[:, :, _water_start(cells) :].mean(axis=1)
     water = np.median([water_step(profile) - water_step(-profile) for profile in profiles]) / spread
     smooth = box_mean(residuals, 1, 1)
     grain = np.clip((residuals - smooth)[:, columns // 4 :] / spread, -3, 3)

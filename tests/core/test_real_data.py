@@ -48,6 +48,10 @@ def equalised(samples, usual):
     return np.searchsorted(np.sort(samples[::7], axis=None), samples) * (255 / samples[::7].size)
 
 
+def ringing(samples, count, decay=0.01):
+    return np.maximum(samples, 32767 * np.exp(-np.maximum(np.arange(samples.shape[1]) - count, 0) / decay))
+
+
 LAWS = {
     "logarithmic": lambda samples, usual: np.log1p(samples) * 5900,
     "square root": lambda samples, usual: np.sqrt(samples) * 256,
@@ -55,6 +59,11 @@ LAWS = {
     "equalised": equalised,
     "clipped": lambda samples, usual: np.minimum(samples / usual * 80, 255),
     "inverted": lambda samples, usual: 32767 - samples,
+    "ringing for 2 m": lambda samples, usual: ringing(samples, 68),
+    "ringing for 3 m": lambda samples, usual: ringing(samples, 102),
+    "ringing that dies away": lambda samples, usual: ringing(samples, 25, 15),
+    "ringing, logarithmic": lambda samples, usual: np.log1p(ringing(samples, 68)) * 5900,
+    "ringing, inverted": lambda samples, usual: 32767 - ringing(samples, 68),
 }
 
 

@@ -73,6 +73,16 @@ def test_water_step():
     assert polarity.water_step(profile) == pytest.approx(max(steps), abs=1e-4)
 
 
+def test_ringing_ends_at_one_range_and_the_white_water_of_an_inverted_picture_does_not():
+    cells = np.exp(0.3 * noise(ROWS, COLUMNS))
+    cells *= np.arange(COLUMNS) > 30 + 4 * np.sin(np.arange(ROWS) / 9)[:, None]
+    assert polarity.ringing_cells(9 - cells) == 0
+    cells += 0.05 * np.abs(noise(ROWS, COLUMNS))
+    cells[:, :16] = 9
+    assert polarity.ringing_cells(cells) == 17
+    assert polarity.inversion_evidence(cells / 9) < 0 < polarity.inversion_evidence(1 - cells / 9)
+
+
 def test_bottom_rise():
     profile = seabed(np.full(ROWS, 30))[0]
     amplitudes, expected = np.exp(profile.astype(float)), []
