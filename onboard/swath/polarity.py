@@ -13,7 +13,7 @@ _STEP_CELLS = 6
 _FEWEST_COLUMNS = 16
 _STANDING_OUT_SIGMAS = 2.0
 _PATCHY_SIGMAS = 1.2  # a step this small may be a change of seabed
-# Change from ping to ping, over the far seabed's: less than the first is none, and more than the second is seabed.
+# Change from ping to ping, against the far seabed: under the first is none, over the second is seabed.
 _STUCK_SHARE, _LIVELY_SHARE = 0.02, 0.15
 _PULSE_CELLS = 2
 _SETTLED_SHARE = 0.25  # of the ringing's fall, that may be left where it ends
