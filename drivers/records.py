@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from operator import attrgetter
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -61,12 +60,6 @@ class Ping:
     spacing_m: float | None = None  # along track, where the source fixes it, as a picture does
     is_ground_range: bool = False
 
-    def copy(self) -> "Ping":
-        """With samples of its own."""
-        ping = Ping(*_ping_fields(self))
-        ping.samples = np.array(self.samples)
-        return ping
-
     def shares_layout(self, other: "Ping") -> bool:
         """Whether the two can be rows of one block."""
         return (
@@ -98,9 +91,6 @@ class Ping:
         if self.spacing_m is not None and not 0 <= self.spacing_m < 1e3:
             return "a ping's spacing must be from 0 to 1000 m"
         return None
-
-
-_ping_fields = attrgetter(*(field.name for field in fields(Ping)))
 
 
 @dataclass(slots=True)

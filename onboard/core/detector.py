@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from drivers.records import Ping, Side
+from drivers.records import Side
 from onboard.contacts.book import ContactBook, Filing, Sighted
 from onboard.contacts.sighting import Sighting
 from onboard.core.spotter import Event, Spotter, TileWatcher, method_of
@@ -66,11 +66,8 @@ class Detector:
         self._spotter = Spotter(settings, method or method_of(settings), track, self._watchers.on_tile)
         self._spotter.feed(NameSource(source))
 
-    def feed(self, record: Input, is_kept: bool = False) -> list[Message]:
-        """Take one record. `is_kept` promises that a ping's samples will not be overwritten."""
-        if not is_kept and isinstance(record, Ping):
-            # A ping waits for its tile, and by then the caller may have reused its buffer.
-            record = record.copy()
+    def feed(self, record: Input) -> list[Message]:
+        """Take one record. The caller may reuse a ping, and its samples, at once."""
         events = self._spotter.feed(record)
         if isinstance(record, SetClock):
             return self._date_early_looks(record.unix_offset_s)

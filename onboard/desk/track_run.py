@@ -193,10 +193,10 @@ class TrackRun:
                 continue
             if governor:
                 level = governor.level
-                yield from governor.timed(detector.feed, record, True)
+                yield from governor.timed(detector.feed, record)
                 if governor.level != level:
                     detector.feed(SetEffort(governor.level))
-            elif messages := detector.feed(record, True):
+            elif messages := detector.feed(record):
                 yield from messages
 
 

@@ -86,7 +86,7 @@ def spread_of(levels: np.ndarray, columns: int, faintest: float) -> float:
 
 
 def _emptiest_fill(samples: np.ndarray, white: float) -> float:
-    counts, _ = np.histogram(samples, white * _EQUALISED_BINS)
+    counts = np.diff([np.count_nonzero(samples < float32(edge)) for edge in white * _EQUALISED_BINS])
     return float(counts.min() / samples.size / (_EQUALISED_BINS[1] - _EQUALISED_BINS[0]))
 
 

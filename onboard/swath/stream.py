@@ -11,6 +11,7 @@ import numpy as np
 from drivers.records import CLOCK_RESET_S, SOUND_SPEED_M_S, Ping, PingBlock
 from onboard.schema.settings import Settings
 from onboard.swath.amplitude import Leveller
+from onboard.swath.loose import LoosePings
 from onboard.swath.navigation import STOPPED_M_S, Navigator
 from onboard.swath.passage import Passage
 from onboard.swath.tile import Tile
@@ -60,7 +61,7 @@ class SideStream:
         self.grain: Callable[[], Grain] = lambda: FINEST
         self._leveller = Leveller()
         self._layout: Ping | None = None
-        self._loose: list[Ping] = []
+        self._loose: LoosePings | None = None
         self._stretch: list[PingBlock] = []
         self._stretch_pings = 0
         self._wanted_pings = _FIRST_STRETCH_PINGS
@@ -73,9 +74,8 @@ class SideStream:
 
     def name_source(self, name: str, first_index: int = 0) -> bool:
         """Pings from now on belong to this source, and count from `first_index`. True if that is news."""
-        return self.trail.name_source(
-            name, self.trail.ping_count + self._stretch_pings + len(self._loose), first_index
-        )
+        waiting = self._stretch_pings + (self._loose.count if self._loose else 0)
+        return self.trail.name_source(name, self.trail.ping_count + waiting, first_index)
 
     def expect_overload(self) -> None:
         """The time until the next ping was lost to overload, however short it is."""
@@ -84,26 +84,30 @@ class SideStream:
     def hold_first(self, ping: Ping) -> bool:
         """Take one ping cheaply, if none is waiting. If False, pass it to `add` instead."""
         if is_held := not self._loose and self._stretch_pings + 1 < self._wanted_pings:
-            self._loose.append(ping)
+            self._loose = LoosePings(ping)
         return is_held
 
     def hold_next(self, ping: Ping) -> bool:
         """The same, if it goes on from those that are waiting."""
         loose = self._loose
-        if is_held := (
-            0 < len(loose) < self._wanted_pings - self._stretch_pings - 1
-            and -_SHORTEST_GAP_S < ping.time_s - loose[-1].time_s < _SHORTEST_GAP_S
-            and ping.shares_layout(loose[0])
+        if (
+            loose is None
+            or loose.count + 1 >= self._wanted_pings - self._stretch_pings
+            or not -_SHORTEST_GAP_S < ping.time_s - loose.latest_s < _SHORTEST_GAP_S
+            or not ping.shares_layout(loose.first)
         ):
-            loose.append(ping)
-        return is_held
+            return False
+        loose.add(ping)
+        return True
 
     def add(self, pings: Ping | PingBlock) -> Iterator[Tile | Hole]:
         """Yields each tile and hole that they complete."""
         if isinstance(pings, Ping):
-            if self._loose and not pings.shares_layout(self._loose[0]):
+            if self._loose and pings.shares_layout(self._loose.first):
+                self._loose.add(pings)
+            else:
                 yield from self._add_loose()
-            self._loose.append(pings)
+                self._loose = LoosePings(pings)
             yield from self._add_loose()
         else:
             yield from self._add_loose()
@@ -123,7 +127,7 @@ class SideStream:
 
     def _add_loose(self) -> Iterator[Tile | Hole]:
         if self._loose:
-            block, self._loose = PingBlock.of(self._loose), []
+            block, self._loose = self._loose.block(), None
             yield from self._add_block(block)
 
     def _add_block(self, block: PingBlock) -> Iterator[Tile | Hole]:

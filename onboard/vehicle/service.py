@@ -153,7 +153,7 @@ class Service:
                 )
             elif entry is not None:
                 level = self._governor.level
-                messages = self._governor.timed(self._detector.feed, entry, True)
+                messages = self._governor.timed(self._detector.feed, entry)
                 if self._governor.level != level:
                     self.intake.record(self._detector.change_effort(self._governor.level))
                 if messages:
