@@ -49,14 +49,18 @@ def divide_by_seabed(levels: np.ndarray, seabed: np.ndarray, contrast: np.ndarra
 
 
 def cut_chip(
-    tile: Tile, maps: Maps, row: int, column: int, shadow_end: int, zoom: int
+    tile: Tile, maps: Maps, cell: tuple[int, int], shadow_end: int, zoom: int, is_long: bool
 ) -> tuple[Chip, tuple[int, int]]:
-    """A chip that holds the whole anomaly at a cell of the 24 cm grid, and that cell's place in it."""
+    """A chip that holds the whole anomaly at a cell of the 24 cm grid, and that cell's place in it.
+
+    One that `is_long` starts as near to the sonar as any may.
+    """
+    row, column = cell
     is_joined = np.abs(maps.smoothed) > _JOINED_SIGMAS
     _, top, bottom, left, right = grow(is_joined, row, column, 2, np.zeros(is_joined.shape, bool))
     top = max(max(min(top, row - _LEAST_ROWS), row - _MOST_ROWS) - _MARGIN, 0)
     bottom = min(min(max(bottom, row + _LEAST_ROWS), row + _MOST_ROWS) + _MARGIN, len(is_joined))
-    left = max(max(min(left, column - _LEAST_BEFORE), column - _MOST_BEFORE) - _MARGIN, 0)
+    left = max(max(min(left * (not is_long), column - _LEAST_BEFORE), column - _MOST_BEFORE) - _MARGIN, 0)
     right = max(min(right, shadow_end + _MOST_BEFORE), shadow_end, column + _LEAST_BEHIND) + _MARGIN
     right = min(right, max(tile.columns // 2, column + 1))
 

@@ -9,6 +9,7 @@ from onboard.compiled.scalars import clamp, random_state
 from onboard.detect.morphology import grow, row_spans
 from onboard.detect.nonlocal_means import BORDER, denoise_inside
 from onboard.detect.segmentation import HIGHLIGHT, SEABED, SHADOW, segment_chip
+from onboard.detect.streaks import streak_cells
 from onboard.detect.texture import robust_sigma
 
 # The ends of the grey scale stay this many sigmas from the seabed, so that speckle is no class.
@@ -19,6 +20,10 @@ _SHORTEST_RUN_SHARE = 0.35
 _SPECK_M2 = 0.025
 # A shadow that starts further than this behind its highlight has water under it, not more object.
 _LONGEST_DULL_TOP_M = 1.2
+_SHORTEST_STREAK_M = 1.2  # anything shorter may be a speck that was smeared
+_TOP_REACH_M, _LONGEST_TOP_M = 0.8, 3.0  # before its shadow
+_FACE = 1.4  # its amplitude, over the top's
+_FARTHEST_SHADOW_M = 2.3  # behind the candidate
 
 
 @kernel
@@ -146,24 +151,52 @@ def _is_speck(highlight: np.ndarray, classes: np.ndarray, cell_m: float) -> bool
     return bool(cells <= np.count_nonzero(largest_part(others, HIGHLIGHT, whole, 2)))
 
 
-def one_object(classes: np.ndarray, seed: tuple[int, int], cell_m: float) -> tuple[np.ndarray, np.ndarray]:
+def _streak(
+    ratio: np.ndarray, is_hidden: np.ndarray, window: tuple[int, int, int, int], sign: float, cell_m: float
+) -> np.ndarray | None:
+    if not (cells := streak_cells(ratio, is_hidden, window, sign, cell_m)).size:
+        return None
+    part = largest_part(cells, 1, window, 1)
+    top, bottom = trim_shadow(part)
+    return part if np.count_nonzero(part) * cell_m > _SHORTEST_STREAK_M * (bottom - top) else None
+
+
+def _add_dull_top(
+    ratio: np.ndarray, highlight: np.ndarray, shadow: np.ndarray, rows: tuple[int, int], cell_m: float
+) -> None:
+    """In place. Seen end on, a long object shows a small bright face, and then a top as dull as ripples."""
+    start, reach = int(shadow[(rows[0] + rows[1]) // 2].argmax()), round(_TOP_REACH_M / cell_m)
+    if np.count_nonzero(highlight[:, max(start - reach, 0) :].any(axis=1)) > (rows[1] - rows[0]) / 2:
+        return
+    if (top := _streak(ratio, shadow, (*rows, start - reach, start + reach // 2), 1.0, cell_m)) is None:
+        return
+    columns, brightest = np.flatnonzero(top.any(axis=0)), (box_mean(ratio, 1, 1) * top).max(axis=0)
+    # Bright seabed before an object has no face. In a short chip the face may be out of view.
+    has_face = brightest.argmax() < columns[len(columns) // 3] and brightest.max() > _FACE * ratio[top].mean()
+    if has_face or (columns[0] == 0 and start * cell_m < _LONGEST_TOP_M):
+        highlight |= top & ~shadow
+
+
+def one_object(
+    ratio: np.ndarray, classes: np.ndarray, seed: tuple[int, int], cell_m: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The highlight and shadow of the object at `seed`."""
     row, column = seed
-    near, behind = round(0.45 / cell_m), round(2.0 / cell_m)
-    window = (row - near, row + near + 1, column - 2 * near, column + near + 1)
-    highlight = largest_part(classes, HIGHLIGHT, window, 2)
-    shadow = largest_part(
-        shaded_behind(classes, highlight),
-        SHADOW,
-        (row - near, row + near + 1, column - near, column + behind),
-        1,
-    )
+    near, behind = round(0.45 / cell_m), round(_FARTHEST_SHADOW_M / cell_m)
+    rows = row - near, row + near + 1
+    highlight = largest_part(classes, HIGHLIGHT, (*rows, column - 2 * near, column + near + 1), 2)
+    window = (*rows, column - near, column + behind)
+    shadow = largest_part(shaded_behind(classes, highlight), SHADOW, window, 1)
     top, bottom = trim_shadow(shadow)
+    if top == bottom and (streak := _streak(ratio, highlight, window, -1.0, cell_m)) is not None:
+        shadow = streak & (shaded_behind(np.zeros_like(classes), highlight) == SHADOW) & ~highlight
+        top, bottom = trim_shadow(shadow)
     if np.count_nonzero(shadow) > np.count_nonzero(highlight) / 2:
         # A clear shadow bounds its object along track; brightness beyond it is the seabed's own.
         slack = round(0.2 / cell_m)
         highlight[: max(top - slack, 0)] = highlight[bottom + slack :] = False
         if _is_speck(highlight, classes, cell_m):
             highlight[:] = False
+        _add_dull_top(ratio, highlight, shadow, (min(top, row - slack), max(bottom, row + slack)), cell_m)
     fill_to_shadow(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
     return highlight, shadow

@@ -78,18 +78,22 @@ class Pipeline:
             int(candidate["column"]),
             int(candidate["shadow_end"]),
         )
+        is_long = False
         while True:
-            chip, seed = cut_chip(tile, searched.maps, row, column, shadow_end, effort.chip_zoom)
+            chip, seed = cut_chip(tile, searched.maps, (row, column), shadow_end, effort.chip_zoom, is_long)
             rows, before = round(_NEAR_ROWS_M / chip.cell_m), round(_NEAR_BEFORE_M / chip.cell_m)
             is_near = np.zeros(chip.ratio.shape, bool)
             is_near[max(seed[0] - rows, 0) : seed[0] + rows + 1, max(seed[1] - before, 0) :] = True
             smooth, classes = three_classes(chip.ratio, is_near, is_denoised, tile.number)
-            highlight, shadow = one_object(classes, seed, chip.cell_m)
+            highlight, shadow = one_object(chip.ratio, classes, seed, chip.cell_m)
             # On rough ground a shadow is hard to follow beforehand, so it may run off the chip.
             edge = round((chip.slant_m + chip.ratio.shape[1] * chip.cell_m) / tile.cell_m / 2)
-            if np.count_nonzero(shadow[:, -1]) < 3 or edge >= tile.columns // 2 - 1:
+            if np.count_nonzero(shadow[:, -1]) >= 3 and edge < tile.columns // 2 - 1:
+                shadow_end = 2 * edge - column
+            elif is_long or not highlight[:, 0].any():
                 break
-            shadow_end = 2 * edge - column
+            else:
+                is_long = True
         altitude_m = float(tile.bottom[2 * row]) * tile.cell_m
         finding = Finding(score, chip, highlight, shadow, seed, altitude_m, tile.columns * tile.cell_m)
         if self._method.keeps_stages:

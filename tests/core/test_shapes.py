@@ -109,6 +109,16 @@ def test_sizes_in_a_turn_are_corrected_and_flagged(out_m):
     ]
 
 
+def test_among_ripples_a_cylinder_has_its_length_end_on_and_its_height_far_out():
+    objects = [
+        SeabedObject("cylinder", *place, 2, 0.5, 0.5, angle) for *place, angle in ((12, 10, 90), (18, 20, 60))
+    ]
+    survey = Survey(Scene("ripples", objects), length_m=30)
+    assert_finds(contacts := detected(survey.records()), survey.truth())
+    for contact in contacts:
+        assert (contact["length_m"], contact["height_m"]) == pytest.approx((2, 0.5), rel=0.25)
+
+
 @pytest.mark.parametrize("angle_deg", [0, 45, 120, 150])
 def test_cylinders_among_ripples(angle_deg):
     assert cylinders_found(angle_deg, count=14) >= 0.85
