@@ -24,7 +24,7 @@ class _Followed(NamedTuple):
     """A cell of a large object that has been reported."""
 
     along_m: float
-    column: int
+    slant_m: float
     score: float
 
 
@@ -50,8 +50,10 @@ class Pipeline:
         return findings, searched
 
     def _large_findings(self, tile: Tile, effort: Effort) -> list[Finding]:
-        if self._coarse is None or tile.number == 0 or self._coarse.cell_m != FACTOR * tile.cell_m:
+        if self._coarse is None or tile.number == 0:
             self._coarse, self._followed = CoarseLevel(tile), []
+        elif self._coarse.cell_m != FACTOR * tile.cell_m:
+            self._coarse = self._coarse.regridded(tile)
         coarse, earlier, findings = self._coarse, self._followed, []
         coarse.add(tile)
         self._followed = [one for one in earlier if one.along_m > tile.start_m - _FOLLOWED_M]
@@ -60,12 +62,12 @@ class Pipeline:
             # A large object is seen again with each tile. It is followed to its end; its best view counts.
             for one in earlier:
                 row = round((one.along_m - coarse.start_m) / coarse.cell_m)
-                score = max(score, one.score) if row >= 0 and region.mask[row, one.column] else score
+                is_on = row >= 0 and region.mask[min(row, coarse.rows - 1), int(one.slant_m / coarse.cell_m)]
+                score = max(score, one.score) if is_on else score
             if score >= self.min_score:
                 last = region.bottom - 1
-                self._followed.append(
-                    _Followed(coarse.start_m + last * coarse.cell_m, int(region.mask[last].argmax()), score)
-                )
+                slant_m = (int(region.mask[last].argmax()) + 0.5) * coarse.cell_m
+                self._followed.append(_Followed(coarse.start_m + last * coarse.cell_m, slant_m, score))
                 findings.append(outline_region(coarse, region, score, effort.chips > 0, tile.number))
         return findings
 

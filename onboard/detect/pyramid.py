@@ -269,6 +269,30 @@ class CoarseLevel:
         self._memory = np.zeros((2, width), float32)  # the range profile, and the spread about it
         self._altitude = 0.0
 
+    def regridded(self, tile: Tile) -> "CoarseLevel":
+        """The same history and memory, in the cells of this next tile."""
+        new = CoarseLevel(tile)
+        scale = new.cell_m / self.cell_m
+        before = min(max(int((tile.start_m - self.start_m) / new.cell_m), 0), _HISTORY_ROWS)
+        new.start_m, new.rows = tile.start_m - before * new.cell_m, before + tile.core_start // FACTOR
+
+        def cells(count: int, old_count: int, first: float = 0.0) -> np.ndarray:
+            return np.clip((first + (np.arange(count) + 0.5) * scale).astype(int), 0, old_count - 1)
+
+        rows = cells(new.rows, self.rows, (new.start_m - self.start_m) / self.cell_m)
+        columns = cells(new.level.shape[1], self.columns)
+        for history, old in ((new.level, self.level), (new.standard, self.standard), (new.kinds, self.kinds)):
+            history[: new.rows] = old[np.ix_(rows, columns)]
+        new.kinds[: new.rows, new.columns :] = ORDINARY
+        new.bottom[: new.rows], new.is_valid[: new.rows] = self.bottom[rows] / scale, self.is_valid[rows]
+        new._sigmas[:] = self._sigmas[cells(len(new._sigmas), len(self._sigmas))]
+        new._memory[:], new._altitude, new.curve = (
+            self._memory[:, columns],
+            self._altitude / scale,
+            self.curve,
+        )
+        return new
+
     def add(self, tile: Tile) -> None:
         """Take in the next tile."""
         if self.rows + len(tile.level) // FACTOR > len(self.level):

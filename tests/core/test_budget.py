@@ -2,7 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from drivers.records import in_arrival_order
+from drivers.records import SIDES, in_arrival_order
+from drivers.simulator.scene import Scene, SeabedObject
+from drivers.simulator.survey import Survey
 from onboard import Coverage, Detector
 from onboard.core.budget import Governor
 from onboard.detect.effort import FULL_EFFORT
@@ -50,6 +52,15 @@ def test_every_rung_searches_the_whole_tile_and_is_reported(level, survey, recor
 
 def test_replay_with_an_impossible_budget_still_finds_everything(survey, simulated_log, tmp_path):
     assert_finds(replayed(simulated_log, "--budget", 1e-6, "--out", tmp_path), survey.truth())
+
+
+@pytest.mark.parametrize("tiles", [5, 6, 7, 8])
+@pytest.mark.parametrize("first", [0, FULL_EFFORT])
+def test_a_wreck_is_whole_across_a_change_of_grid(first, tiles):
+    survey = Survey(Scene(objects=[SeabedObject("wreck", 14, 62, 40, 7, 1.3, 3, 2.0)]), length_m=110)
+    change = SetEffort(FULL_EFFORT - first, dict.fromkeys(SIDES, round(tiles * 7.7 / 0.075)))
+    (wreck,) = detected([SetEffort(first), change, *survey.records()])
+    assert wreck["length_m"] == pytest.approx(40, rel=0.12)
 
 
 def test_changing_the_grid_leaves_no_seam_and_a_replay_changes_it_at_the_same_ping(survey, records):
