@@ -27,7 +27,9 @@ class Entry:
     @property
     def best_key(self) -> str:
         """Of the look that the contact is described by."""
-        return max(self.looks.values(), key=lambda look: look.score).key
+        if len(self.looks) == 1:
+            return next(iter(self.looks))
+        return _whole(best_of_each_line(self.looks.values()).values())[0].key
 
 
 def line_of(look: Look) -> str:
@@ -43,13 +45,17 @@ def best_of_each_line(looks: Collection[Look]) -> dict[str, Look]:
     return best
 
 
+def _whole(looks: Collection[Look]) -> list[Look]:
+    """A pass that saw only a part of a large object saw neither its size nor where its middle is."""
+    least_m = _WHOLE_SHARE * max(look.length_m for look in looks) - _LENGTH_SLACK_M
+    return [look for look in looks if look.length_m >= least_m]
+
+
 def fused_place(looks: Collection[Look]) -> Place | None:
     """The mean of their places, each weighted by the inverse of its variance."""
     if not (placed := [look for look in best_of_each_line(looks).values() if look.place]):
         return None
-    # A pass that saw only a part of a large object did not see where its middle is.
-    least_m = _WHOLE_SHARE * max(look.length_m for look in placed) - _LENGTH_SLACK_M
-    places = [look.place for look in placed if look.place and look.length_m >= least_m]
+    places = [look.place for look in _whole(placed) if look.place]
     first = places[0]
     if len(places) == 1 and not first.drift_m:
         return first
@@ -70,8 +76,9 @@ def _rounded(value: float | None, digits: int = 2) -> float | None:
 
 def fuse(number: int, looks: dict[str, Look], tie: Tie | None = None) -> Entry:
     """With a tie, the contact is placed in both frames."""
-    best, *others = best_of_each_line(looks.values()).values()
-    doubt = (1 - best.score) * math.prod(1 - _REPEAT_WEIGHT * look.score for look in others)
+    surest, *others = best_of_each_line(looks.values()).values()
+    best = _whole((surest, *others))[0] if others else surest
+    doubt = (1 - surest.score) * math.prod(1 - _REPEAT_WEIGHT * look.score for look in others)
     place = fused_place(looks.values())
     degrees = place.point if place and place.is_geographic else (None, None)
     metres = place.point if place and not place.is_geographic else (None, None)

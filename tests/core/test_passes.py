@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -12,7 +13,8 @@ from drivers.simulator.faults import Spoiler
 from drivers.simulator.lawnmower import lawnmower_with_objects
 from drivers.simulator.scene import Scene, SeabedObject
 from drivers.simulator.survey import Survey
-from onboard import Contact
+from onboard import Contact, Detector
+from onboard.contacts.fusion import fuse
 from onboard.geo.grid import Grid
 from tests.core.test_navigation import second_pass
 from tests.support import GEOD, apart_m, detected, messages_of, replayed, sidewatch, with_poses, without
@@ -39,6 +41,20 @@ def line(objects, number, east_m, error_m=0j, length_m=70):
     return with_poses(
         survey.records(), lambda c: c | {name: c[name] + m / METRES_A_DEGREE for name, m in steps.items()}
     )
+
+
+def test_a_contact_is_described_by_a_look_that_saw_all_of_it():
+    detector = Detector()
+    for record in line([box(12, 20)], 0, 0, length_m=40):
+        detector.feed(record)
+    (look,) = detector.book.looks_of("0")
+    looks = {
+        key: msgspec.structs.replace(look, key=key, line=key, score=score, length_m=length_m)
+        for key, score, length_m in (("part", 0.9, 18.0), ("whole", 0.8, 35.0), ("faint", 0.6, 37.0))
+    }
+    entry = fuse(1, looks)
+    assert (entry.best_key, entry.contact.length_m) == ("whole", 35)
+    assert entry.contact.score == pytest.approx(1 - 0.1 * 0.6 * 0.7)
 
 
 def test_three_lines_that_drift_apart():
