@@ -16,7 +16,7 @@ from onboard.desk.learning.curve import FALSE_ALARM_RATES, MISSED, Curve, marks_
 from onboard.desk.learning.evaluation import in_parallel
 from onboard.desk.learning.figures import plot_curves
 from onboard.desk.learning.frames import Box, pixels_of
-from onboard.desk.learning.training import STEPS, Plan, teachers_of, train, train_scorer
+from onboard.desk.learning.training import Plan, teachers_of, train, train_scorer
 from onboard.detect.effort import FULL_EFFORT
 from onboard.detect.search import Method
 from onboard.detect.weights import load_weights, save_weights
@@ -58,7 +58,7 @@ class Trial:
         if not self.path.exists():
             frames, plan = (
                 [frame for frame in real_frames() if frame.survey not in self.left_out],
-                Plan(STEPS if self.left_out == TESTED_ON else STEPS // 2, seed=self.seed, jobs=JOBS),
+                Plan(seed=self.seed, jobs=JOBS),
             )
             if self.without:
                 whole = replace(self, without=None).weights()
@@ -185,7 +185,7 @@ def firsts_in_crops(frame, method):
 
 
 def surveys(folds, _):
-    """2010 is scored by the published protocol's first seed. The other folds get half the steps."""
+    """2010 is scored by the published protocol's first seed."""
     others = [Trial(folds), *(Trial(folds, (survey,)) for survey in ("2015", "2017", "2021"))]
     four = Curve([one for trial in others for one in curve_of(trial).outcomes if one.frame.survey != "2018"])
     rows = [row("all four", four)]

@@ -6,7 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks.accuracy import JOBS, Trial, outcome_of, row, show_rows
+import numpy as np
+
+from benchmarks.accuracy import JOBS, RATES, SEEDS, Trial, figures, outcome_of
+from benchmarks.timing import show
 from onboard.desk.learning.curve import Curve
 from onboard.desk.learning.evaluation import in_parallel
 from onboard.desk.learning.frames import Box
@@ -37,23 +40,32 @@ def before_and_after(trial, halves):
     return outcomes
 
 
+def measures(curve):
+    found, false_alarms = curve.at_score(0.5)
+    whole = np.mean([curve.detection_rate(rate) for rate in np.geomspace(0.125, 4, 21)])
+    return [*figures(curve), 100 * whole, 100 * found, false_alarms]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--folds", type=Path, default=Path("build/folds"), help="trained if they are not there"
     )
-    trial = Trial(parser.parse_args().folds)
-    frames = [frame for frame in trial.frames() if frame.survey == SURVEY]
-    splits = {
-        "first and second half": (frames[: len(frames) // 2], frames[len(frames) // 2 :]),
-        "alternate frames": (frames[::2], frames[1::2]),
-    }
-    rows = [
-        row(f"{name}, {when}", Curve(own))
-        for name, halves in splits.items()
-        for when, own in before_and_after(trial, halves).items()
-    ]
-    show_rows(f"Survey {SURVEY}: each half, before and after training on a review of the other", rows)
+    folds, curves = parser.parse_args().folds, {"before": [], "after": []}
+    for seed in SEEDS:
+        trial = Trial(folds, seed=seed)
+        frames = [frame for frame in trial.frames() if frame.survey == SURVEY]
+        halves = frames[: len(frames) // 2], frames[len(frames) // 2 :]
+        for when, outcomes in before_and_after(trial, halves).items():
+            curves[when].append(Curve(outcomes))
+    rows = []
+    for when, own in curves.items():
+        each = [measures(curve) for curve in own]
+        named = {f"{when}, seed {seed}": one for seed, one in zip(SEEDS, each, strict=True)}
+        named[f"{when}, mean"] = np.mean(each, axis=0)
+        rows += [[name, *(f"{value:.2f}" for value in values)] for name, values in named.items()]
+    title = f"Survey {SURVEY}: each half, before and after training on a review of the other"
+    show(title, ["", *RATES, "whole curve", "by default", "false alarms"], rows)
 
 
 if __name__ == "__main__":

@@ -302,7 +302,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--steps",
         type=_between(20, 1e6, int),
         metavar="N",
-        help="for the verifier; the proposer gets half (default 14000, or 1200 when adapting)",
+        help="for the verifier; the proposer gets half (default 14000, or 3600 when adapting)",
     )
     add("--seed", type=_between(0, 2**31, int), default=0)
     return parser

@@ -26,6 +26,7 @@ _ABOVE_NOISE = 0.3  # a patch that has dimmed to the water's own level holds no 
 _FASTEST_FALL, _FASTEST_RISE = float32(0.06), float32(0.15)
 _CHANGE_A_CLIMB, _HEAVE = 3.0, 0.08  # the beam's pattern moves when the altitude really changes
 _AMPLE_SIGNAL = float32(3)  # more makes no difference, and this is assumed where no water shows
+_USUAL_WATER = 0.7  # that feature, where no water shows
 _SALIENT = float32(12)
 _USUAL_ALTITUDE_SHARE = 0.12  # of the range, where nothing tells the altitude
 _FARTHEST_ROOM_M = 4.0
@@ -177,6 +178,7 @@ def measure_bands(
         own[6] -= seabed
         own[14] = min(max(math.hypot(ground_m, max(altitude_m - height_m, 0.0)) - altitude_m, -0.5), 1.0)
         own[15] = math.log(math.hypot(ground_m, altitude_m) - altitude_m + 0.1)
+        own[16] = math.log(max(seabed - water, 0.1)) if has_water else _USUAL_WATER
     return out
 
 
@@ -225,7 +227,7 @@ class Gauge:
             math.log(tile.curve.exponent),
             math.log(altitude_m),
             geometry.drop_m > 0,
-            lost,
+            (lost - hidden) / (1 - hidden),
             has_proposer,
             math.log1p(effort.verified * has_proposer),
             len(searched.candidates) / max(searched.room, 1),

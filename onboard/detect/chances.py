@@ -27,6 +27,7 @@ BAND_FEATURES = (
     "salient",
     "lead",  # metres from the first return to the object's top, which at nadir shows in the water
     "past_bottom",  # how far its foot lies beyond the first return
+    "water",  # how far it lies below the seabed; this tells a compressed scale from a smooth seabed
 )
 TILE_FEATURES = (
     "cell",
@@ -35,7 +36,7 @@ TILE_FEATURES = (
     "exponent",  # of the amplitude law
     "altitude",
     "has_bottom",
-    "lost",  # the share of the pings
+    "lost",  # the share of the pings, beyond those whose silence hides the object whole
     "has_proposer",
     "verified",  # the most candidates that may be
     "crowding",  # candidates, against the room for them

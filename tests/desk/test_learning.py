@@ -80,7 +80,7 @@ def test_a_bad_label_names_its_file_and_line(line, tmp_path):
 def test_adapted_weights_are_new_and_work(frames, survey, simulated_log, tmp_path):
     pytest.importorskip("torch", reason="needs the train extra")
     assert sidewatch("train", frames, "--out", tmp_path / "own.npz", "--steps", 30, "--jobs", 1).status == 0
-    assert (tmp_path / "own.npz").stat().st_size < 400_000 > SHIPPED_WEIGHTS.stat().st_size
+    assert (tmp_path / "own.npz").stat().st_size < 300_000 > SHIPPED_WEIGHTS.stat().st_size
     (tmp_path / "own.toml").write_text(f'[detect]\nweights = "{tmp_path / "own.npz"}"')
     contacts = replayed(simulated_log, "--config", tmp_path / "own.toml")
     assert_finds(contacts, survey.truth())

@@ -133,6 +133,7 @@ def test_the_measures_of_each_band():
                 for name, by in (("dim", 0.5), ("dark", 1), ("black", 1.6))
             },
             "blank": 0,
+            "water": math.log(max(patches[:, 9:].mean() - patches[:, 3:7].mean(), 0.1)),
             "clutter": np.log(peaks).mean(),
             "salient": np.mean(peaks > 12),
             "lead": min(math.hypot(ground_m, 3.6) - 4, 1),

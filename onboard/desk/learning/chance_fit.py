@@ -15,9 +15,7 @@ _THRESHOLDS = (0.02, 0.15, 0.3, 0.4, 0.5, 0.5, 0.5, 0.5, 0.6, 0.7, 0.85)
 _OUTLYING_SHARE = 0.002
 _MEMBERS = 3  # fits from other starts, whose logits are averaged
 # Another sonar's features will be a little off, so no sharp edge in them is to be trusted.
-_SHAKES = dict.fromkeys(("grain", "signal", "level", "altitude", "crowding", "sample", "spacing"), 0.5) | {
-    "exponent": 0.25
-}
+_SHAKES = dict.fromkeys(("grain", "signal", "level", "crowding", "sample", "spacing"), 0.5)
 _MANY_LOST_SHARE, _RARE_WEIGHT = 0.3, 4  # few trials lose so many pings, so each counts for more
 # Some sonars compress their samples. The detector undoes that, so it changes nothing but the exponent.
 _COMPRESSED_SHARE, _MOST_COMPRESSION = 0.3, 1.6

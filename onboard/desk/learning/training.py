@@ -35,7 +35,8 @@ from onboard.detect.search import Method
 from onboard.detect.weights import Weights, shipped_weights
 
 Result = TypeVar("Result")
-STEPS, ADAPTING_STEPS = 14_000, 1200
+STEPS, ADAPTING_STEPS = 14_000, 3600
+_ADAPTED_SHARE = 1 / 3
 _STRIPS_A_STEP = 1.25
 _PROPOSER_SHARE = 0.5  # of the steps and of the strips
 _MOST_STRIPS = 30_000  # memory is bounded by this, however many frames and steps there are
@@ -100,10 +101,10 @@ def train_chances(teacher: Teacher, weights: Weights, plan: Plan) -> ChanceModel
     return fit_chances(np.concatenate(list(trials)), start, plan.seed)
 
 
-def halfway(start: Network, adapted: Network) -> Network:
-    """The mean of their weights. A network that follows one site all the way forgets the others."""
+def part_way(start: Network, adapted: Network) -> Network:
+    """A weighted mean of their weights. A network that follows one site all the way forgets the others."""
     pairs = zip(start.matrices, adapted.matrices, strict=True)
-    return Network(start.layers, [(before + after) / 2 for before, after in pairs])
+    return Network(start.layers, [before + _ADAPTED_SHARE * (after - before) for before, after in pairs])
 
 
 def train(frames: Sequence[Frame], plan: Plan) -> Weights:
@@ -147,7 +148,7 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
     on_step = partial(plan.on_progress, 0.28 / plan.steps)
     verifier = network.fit_verifier(views, plan.steps, plan.seed, start.verifier if start else None, on_step)
     if start:
-        proposer, verifier = halfway(start.proposer, proposer), halfway(start.verifier, verifier)
+        proposer, verifier = part_way(start.proposer, proposer), part_way(start.verifier, verifier)
     weights = replace(method.weights, proposer=proposer, verifier=verifier)
     weights = replace(weights, scorer=start.scorer if start else train_scorer(held_out, weights, plan))
     return replace(weights, chances=train_chances(Teacher([*teacher.sides, *held_out.sides]), weights, plan))

@@ -121,9 +121,9 @@ def _pinged_rows(count: int, pixel_m: float, random: Generator) -> np.ndarray:
     """A slow sonar pings only some, and a poor link loses runs of those."""
     step = max(round(log_uniform(random, 0.1, 0.8) / pixel_m), 1) if random.random() < 0.25 else 1
     rows = np.arange(0, count, step)
-    if random.random() < 0.12:
+    if random.random() < 0.2:
         period_m = log_uniform(random, 0.5, 3.2)
-        rows = rows[(rows * pixel_m / period_m + random.random()) % 1 > random.uniform(0.1, 0.65)]
+        rows = rows[(rows * pixel_m / period_m + random.random()) % 1 > random.uniform(0.1, 0.75)]
     return rows
 
 
