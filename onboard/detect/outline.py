@@ -22,8 +22,8 @@ _SPECK_M2 = 0.025
 _LONGEST_DULL_TOP_M = 1.2
 _SHORTEST_STREAK_M = 1.2  # anything shorter may be a speck that was smeared
 _TOP_REACH_M, _LONGEST_TOP_M = 0.8, 3.0  # before its shadow
+_SHADED_SHARE = 0.7  # of a highlight's rows
 _FACE = 1.4  # its amplitude, over the top's
-_FARTHEST_SHADOW_M = 2.3  # behind the candidate
 
 
 @kernel
@@ -161,6 +161,17 @@ def _streak(
     return part if np.count_nonzero(part) * cell_m > _SHORTEST_STREAK_M * (bottom - top) else None
 
 
+def _faint_shadow(
+    ratio: np.ndarray, highlight: np.ndarray, window: tuple[int, int, int, int], cell_m: float
+) -> np.ndarray:
+    """Empty, unless a dark streak lies behind most of the highlight."""
+    if (streak := _streak(ratio, highlight, window, -1.0, cell_m)) is None:
+        return np.zeros_like(highlight)
+    streak &= (shaded_behind(np.zeros(ratio.shape, np.uint8), highlight) == SHADOW) & ~highlight
+    is_lit = highlight.any(axis=1)
+    return np.asarray(streak & (np.count_nonzero(streak[is_lit].any(axis=1)) >= _SHADED_SHARE * is_lit.sum()))
+
+
 def _add_dull_top(
     ratio: np.ndarray, highlight: np.ndarray, shadow: np.ndarray, rows: tuple[int, int], cell_m: float
 ) -> None:
@@ -182,14 +193,14 @@ def one_object(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The highlight and shadow of the object at `seed`."""
     row, column = seed
-    near, behind = round(0.45 / cell_m), round(_FARTHEST_SHADOW_M / cell_m)
+    near, behind = round(0.45 / cell_m), round(2.0 / cell_m)
     rows = row - near, row + near + 1
     highlight = largest_part(classes, HIGHLIGHT, (*rows, column - 2 * near, column + near + 1), 2)
     window = (*rows, column - near, column + behind)
     shadow = largest_part(shaded_behind(classes, highlight), SHADOW, window, 1)
     top, bottom = trim_shadow(shadow)
-    if top == bottom and (streak := _streak(ratio, highlight, window, -1.0, cell_m)) is not None:
-        shadow = streak & (shaded_behind(np.zeros_like(classes), highlight) == SHADOW) & ~highlight
+    if top == bottom:
+        shadow = _faint_shadow(ratio, highlight, (*rows, column - near, column + behind + near), cell_m)
         top, bottom = trim_shadow(shadow)
     if np.count_nonzero(shadow) > np.count_nonzero(highlight) / 2:
         # A clear shadow bounds its object along track; brightness beyond it is the seabed's own.

@@ -14,6 +14,7 @@ from onboard.detect.texture import robust_sigma
 _HALF_WIDTH_M, _HALF_LENGTH_M = 0.1, 0.45
 _DARKEST, _BRIGHTEST = float32(-0.7), float32(0.6)  # over the seabed; a glint is no streak
 _STANDING_OUT_SIGMAS = 3.0
+_DULLEST_TOP, _FAINTEST_SHADOW = 0.15, 0.3  # smooth seabed varies by this share of its amplitude
 _CLEAR_M = 0.35
 
 
@@ -46,4 +47,5 @@ def streak_cells(
             cells[row, column] = streaks[row, min(max(column, reach), columns - 1 - reach)] > strongest / 2
         for column in range(columns):
             streaks[row, column] *= float32(is_clear and not cells[row, column])
-    return cells if strongest > _STANDING_OUT_SIGMAS * robust_sigma(streaks) > 0 else cells[:0]
+    is_found = strongest > _STANDING_OUT_SIGMAS * robust_sigma(streaks) > 0
+    return cells if is_found and strongest > (_DULLEST_TOP if sign > 0 else _FAINTEST_SHADOW) else cells[:0]
