@@ -178,7 +178,7 @@ def measure_bands(
         own[6] -= seabed
         own[14] = min(max(math.hypot(ground_m, max(altitude_m - height_m, 0.0)) - altitude_m, -0.5), 1.0)
         own[15] = math.log(math.hypot(ground_m, altitude_m) - altitude_m + 0.1)
-        own[16] = math.log(max(seabed - water, 0.1)) if has_water else _USUAL_WATER
+        own[16] = math.log(max(float(seabed - water), 0.1)) if has_water else _USUAL_WATER
     return out
 
 
