@@ -23,6 +23,7 @@ _LONGEST_DULL_TOP_M = 1.2
 _SHORTEST_STREAK_M = 1.2  # anything shorter may be a speck that was smeared
 _TOP_REACH_M, _LONGEST_TOP_M = 0.8, 3.0  # before its shadow
 _SHADED_SHARE = 0.7  # of a highlight's rows
+_LIT_TOP = 1.3  # over the seabed; what is brighter than this is no water under the object
 _FACE = 1.4  # its amplitude, over the top's
 
 
@@ -167,6 +168,12 @@ def _faint_shadow(
     """Empty, unless a dark streak lies behind most of the highlight."""
     if (streak := _streak(ratio, highlight, window, -1.0, cell_m)) is None:
         return np.zeros_like(highlight)
+    # The mean along range blurs the edge where the shadow meets a bright top.
+    smooth, blur = (
+        box_mean(ratio, 1, 1),
+        box_mean(streak.astype(float32), 0, round(_TOP_REACH_M / 2 / cell_m)),
+    )
+    streak |= (blur > 0.01) & (smooth < (1 + ratio[streak].mean()) / 2)
     streak &= (shaded_behind(np.zeros(ratio.shape, np.uint8), highlight) == SHADOW) & ~highlight
     is_lit = highlight.any(axis=1)
     return np.asarray(streak & (np.count_nonzero(streak[is_lit].any(axis=1)) >= _SHADED_SHARE * is_lit.sum()))
@@ -184,7 +191,7 @@ def _add_dull_top(
     columns, brightest = np.flatnonzero(top.any(axis=0)), (box_mean(ratio, 1, 1) * top).max(axis=0)
     # Bright seabed before an object has no face. In a short chip the face may be out of view.
     has_face = brightest.argmax() < columns[len(columns) // 3] and brightest.max() > _FACE * ratio[top].mean()
-    if has_face or (columns[0] == 0 and start * cell_m < _LONGEST_TOP_M):
+    if columns.mean() < start and (has_face or (columns[0] == 0 and start * cell_m < _LONGEST_TOP_M)):
         highlight |= top & ~shadow
 
 
@@ -210,4 +217,6 @@ def one_object(
             highlight[:] = False
         _add_dull_top(ratio, highlight, shadow, (min(top, row - slack), max(bottom, row + slack)), cell_m)
     fill_to_shadow(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
-    return highlight, shadow
+    fill_to_shadow(longer := highlight.copy(), shadow, _LONGEST_TOP_M / cell_m)
+    between = ratio[longer > highlight]
+    return longer if between.sum() > _LIT_TOP * len(between) else highlight, shadow

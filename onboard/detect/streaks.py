@@ -3,13 +3,14 @@
 Both lie along the beam, and ripples seldom do. So a mean along range keeps them, and flattens the ripples.
 """
 
+import math
+
 import numpy as np
 from numpy import float32
 
 from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import clamp
-from onboard.detect.texture import robust_sigma
 
 _HALF_WIDTH_M, _HALF_LENGTH_M = 0.1, 0.45
 _DARKEST, _BRIGHTEST = float32(-0.7), float32(0.6)  # over the seabed; a glint is no streak
@@ -39,13 +40,20 @@ def streak_cells(
     for row in range(max(window[0], 0), min(window[1], rows)):
         for column in range(max(window[2], 0), min(window[3], columns)):
             strongest = max(strongest, streaks[row, column])
-    cells, clear = np.empty((rows, columns), np.uint8), round(_CLEAR_M / cell_m)
+    # A broad shadow lowers what the chip takes for seabed, so the level round it is measured too.
+    clear, total, power, count = round(_CLEAR_M / cell_m), 0.0, 0.0, 0
     for row in range(rows):
-        is_clear = not window[0] - clear <= row < window[1] + clear
+        if not window[0] - clear <= row < window[1] + clear:
+            for value in streaks[row, reach : columns - reach]:
+                if value < strongest / 2 and value != 0:
+                    total, power, count = total + value, power + value * value, count + 1
+    usual = total / max(count, 1)
+    sigma = math.sqrt(max(power / max(count, 1) - usual * usual, 0.0))
+    least = max(_STANDING_OUT_SIGMAS * sigma, _DULLEST_TOP if sign > 0 else _FAINTEST_SHADOW)
+    cells = np.empty((rows * (count > columns and strongest - usual > least), columns), np.uint8)
+    for row in range(len(cells)):
         for column in range(columns):
             # A streak that runs off the chip is still there at its edge.
-            cells[row, column] = streaks[row, min(max(column, reach), columns - 1 - reach)] > strongest / 2
-        for column in range(columns):
-            streaks[row, column] *= float32(is_clear and not cells[row, column])
-    is_found = strongest > _STANDING_OUT_SIGMAS * robust_sigma(streaks) > 0
-    return cells if is_found and strongest > (_DULLEST_TOP if sign > 0 else _FAINTEST_SHADOW) else cells[:0]
+            value = streaks[row, min(max(column, reach), columns - 1 - reach)]
+            cells[row, column] = value > (strongest + max(usual, 0.0)) / 2
+    return cells

@@ -109,6 +109,12 @@ def test_sizes_in_a_turn_are_corrected_and_flagged(out_m):
     ]
 
 
+def test_among_ripples_a_broad_shadow_gives_a_box_its_width_and_height():
+    objects = [SeabedObject("box", 15 + step, 10 + 9 * step, 1.9, 0.9, 0.7, 12 * step) for step in range(4)]
+    contacts = detected(Survey(Scene("ripples", objects), length_m=50).records())
+    assert [(one["width_m"], one["height_m"]) for one in contacts] == [pytest.approx((0.9, 0.7), rel=0.3)] * 4
+
+
 def test_among_ripples_a_cylinder_has_its_length_end_on_and_its_height_far_out():
     objects = [
         SeabedObject("cylinder", *place, 2, 0.5, 0.5, angle) for *place, angle in ((12, 10, 90), (18, 20, 60))

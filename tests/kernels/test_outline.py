@@ -141,8 +141,9 @@ def test_a_streak_stands_out_of_ripples_as_strong_as_itself(sign):
     assert not streaks.streak_cells(ratio, is_hidden, (25, 35, 20, 60), sign, 0.05).size
     ratio[26:34, 30:70] = 1 + 0.41 * sign
     means = naive.box_mean(sign * (ratio - 1) * ~is_hidden, 2, 9)
+    usual = np.delete(means, range(18, 42), axis=0)[:, 9:-9].mean()
     cells = streaks.streak_cells(ratio, is_hidden, (25, 35, 20, 60), sign, 0.05)
-    assert_array_equal(cells, means > means[25:35, 20:60].max() / 2)
+    assert_array_equal(cells, means > (means[25:35, 20:60].max() + max(usual, 0)) / 2)
     assert cells[26:34, 30:70].mean() > 0.75
     assert cells[25:35, 25:75].sum() == cells.sum()
 
