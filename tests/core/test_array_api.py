@@ -35,7 +35,7 @@ def test_a_constant_picture_has_no_target(method, shape):
 
 def test_denoise_then_segment():
     smooth = methods.denoise(NOISY)
-    assert (smooth - CLEAN).std() < 0.4 * (NOISY - CLEAN).std()
+    assert (smooth - CLEAN).std() < 0.35 * (NOISY - CLEAN).std()
     assert np.mean(methods.segment(smooth) == np.digitize(CLEAN, (0.2, 0.6))) > 0.995
 
 
