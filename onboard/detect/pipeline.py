@@ -8,11 +8,12 @@ from onboard.detect.chips import cut_chip
 from onboard.detect.effort import Effort
 from onboard.detect.finding import Finding
 from onboard.detect.large import outline_region
-from onboard.detect.outline import one_object, three_classes
+from onboard.detect.outline import three_classes
 from onboard.detect.pyramid import FACTOR, CoarseLevel
 from onboard.detect.regions import find_regions
 from onboard.detect.scorer import score_of
 from onboard.detect.search import Method, Search, Searched
+from onboard.detect.small import one_object
 from onboard.swath.tile import Tile
 
 _NEAR_ROWS_M, _NEAR_BEFORE_M = 0.5, 0.6

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from onboard.compiled.scalars import random_state
 from onboard.contacts.measure import measure, tightest_rectangle
-from onboard.detect import outline, segmentation, streaks
+from onboard.detect import outline, segmentation, small, streaks
 from onboard.detect.chips import divide_by_seabed
 from onboard.detect.finding import Chip, Finding
 from onboard.detect.morphology import grow, row_spans
@@ -129,7 +129,7 @@ def test_measurements(has_light, has_shadow, evidence):
 def test_darkness_on_the_sonars_side_is_not_the_shadow():
     classes = CLASSES.copy()
     classes[8:22, :10], classes[:, 19:] = 0, 1
-    highlight, shadow = outline.one_object(CHIP, classes, (15, 11), 0.06)
+    highlight, shadow = small.one_object(CHIP, classes, (15, 11), 0.06)
     assert_array_equal(highlight, CLASSES == 2)
     assert_array_equal(shadow, (classes == 0) & (np.arange(50) > 15))
 
@@ -153,7 +153,7 @@ def test_a_dull_top_lies_behind_a_face_and_bright_seabed_lies_before_one(face, l
     ratio, classes = 1 + 0.1 * noise(60, 120), np.ones((60, 120), np.uint8)
     ratio[26:34, 30:70], ratio[26:34, face : face + 2], ratio[26:34, 70:100] = 1.3, 3, 0.2
     classes[ratio > 2], classes[ratio < 0.3] = 2, 0
-    highlight, _ = outline.one_object(ratio, classes, (30, 68), 0.05)
+    highlight, _ = small.one_object(ratio, classes, (30, 68), 0.05)
     assert highlight[30].sum() == pytest.approx(length, rel=0.15)
 
 

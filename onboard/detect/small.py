@@ -1,0 +1,97 @@
+"""Picks the highlight and the shadow of one small object out of a segmented chip."""
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import box_mean
+from onboard.detect.outline import fill_to_shadow, largest_part, shaded_behind, trim_shadow
+from onboard.detect.segmentation import HIGHLIGHT, SEABED, SHADOW
+from onboard.detect.streaks import streak_cells
+
+_SPECK_M2 = 0.025
+# A shadow that starts further than this behind its highlight has water under it, not more object.
+_LONGEST_DULL_TOP_M = 1.2
+_SHORTEST_STREAK_M = 1.2  # anything shorter may be a speck that was smeared
+_TOP_REACH_M, _LONGEST_TOP_M = 0.8, 3.0  # before its shadow
+_SHADED_SHARE = 0.7  # of a highlight's rows
+_LIT_TOP = 1.3  # over the seabed; what is brighter than this is no water under the object
+_FACE = 1.4  # its amplitude, over the top's
+
+
+def _is_speck(highlight: np.ndarray, classes: np.ndarray, cell_m: float) -> bool:
+    """Tiny, or small and no larger than what speckle has made elsewhere on the chip."""
+    cells, fewest = np.count_nonzero(highlight), _SPECK_M2 / cell_m**2
+    if not fewest <= cells < 2 * fewest:
+        return bool(cells < fewest)
+    others, whole = np.where(highlight, np.uint8(SEABED), classes), (0, len(classes), 0, classes.shape[1])
+    return bool(cells <= np.count_nonzero(largest_part(others, HIGHLIGHT, whole, 2)))
+
+
+def _streak(
+    ratio: np.ndarray, is_hidden: np.ndarray, window: tuple[int, int, int, int], sign: float, cell_m: float
+) -> np.ndarray | None:
+    if not (cells := streak_cells(ratio, is_hidden, window, sign, cell_m)).size:
+        return None
+    part = largest_part(cells, 1, window, 1)
+    top, bottom = trim_shadow(part)
+    return part if np.count_nonzero(part) * cell_m > _SHORTEST_STREAK_M * (bottom - top) else None
+
+
+def _faint_shadow(
+    ratio: np.ndarray, highlight: np.ndarray, window: tuple[int, int, int, int], cell_m: float
+) -> np.ndarray:
+    """Empty, unless a dark streak lies behind most of the highlight."""
+    if (streak := _streak(ratio, highlight, window, -1.0, cell_m)) is None:
+        return np.zeros_like(highlight)
+    # The mean along range blurs the edge where the shadow meets a bright top.
+    smooth, blur = (
+        box_mean(ratio, 1, 1),
+        box_mean(streak.astype(float32), 0, round(_TOP_REACH_M / 2 / cell_m)),
+    )
+    streak |= (blur > 0.01) & (smooth < (1 + ratio[streak].mean()) / 2)
+    streak &= (shaded_behind(np.zeros(ratio.shape, np.uint8), highlight) == SHADOW) & ~highlight
+    is_lit = highlight.any(axis=1)
+    return np.asarray(streak & (np.count_nonzero(streak[is_lit].any(axis=1)) >= _SHADED_SHARE * is_lit.sum()))
+
+
+def _add_dull_top(
+    ratio: np.ndarray, highlight: np.ndarray, shadow: np.ndarray, rows: tuple[int, int], cell_m: float
+) -> None:
+    """In place. Seen end on, a long object shows a small bright face, and then a top as dull as ripples."""
+    start, reach = int(shadow[(rows[0] + rows[1]) // 2].argmax()), round(_TOP_REACH_M / cell_m)
+    if np.count_nonzero(highlight[:, max(start - reach, 0) :].any(axis=1)) > (rows[1] - rows[0]) / 2:
+        return
+    if (top := _streak(ratio, shadow, (*rows, start - reach, start + reach // 2), 1.0, cell_m)) is None:
+        return
+    columns, brightest = np.flatnonzero(top.any(axis=0)), (box_mean(ratio, 1, 1) * top).max(axis=0)
+    # Bright seabed before an object has no face. In a short chip the face may be out of view.
+    has_face = brightest.argmax() < columns[len(columns) // 3] and brightest.max() > _FACE * ratio[top].mean()
+    if columns.mean() < start and (has_face or (columns[0] == 0 and start * cell_m < _LONGEST_TOP_M)):
+        highlight |= top & ~shadow
+
+
+def one_object(
+    ratio: np.ndarray, classes: np.ndarray, seed: tuple[int, int], cell_m: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The highlight and shadow of the object at `seed`."""
+    row, column = seed
+    near, behind = round(0.45 / cell_m), round(2.0 / cell_m)
+    rows = row - near, row + near + 1
+    highlight = largest_part(classes, HIGHLIGHT, (*rows, column - 2 * near, column + near + 1), 2)
+    window = (*rows, column - near, column + behind)
+    shadow = largest_part(shaded_behind(classes, highlight), SHADOW, window, 1)
+    top, bottom = trim_shadow(shadow)
+    if top == bottom:
+        shadow = _faint_shadow(ratio, highlight, (*rows, column - near, column + behind + near), cell_m)
+        top, bottom = trim_shadow(shadow)
+    if np.count_nonzero(shadow) > np.count_nonzero(highlight) / 2:
+        # A clear shadow bounds its object along track; brightness beyond it is the seabed's own.
+        slack = round(0.2 / cell_m)
+        highlight[: max(top - slack, 0)] = highlight[bottom + slack :] = False
+        if _is_speck(highlight, classes, cell_m):
+            highlight[:] = False
+        _add_dull_top(ratio, highlight, shadow, (min(top, row - slack), max(bottom, row + slack)), cell_m)
+    fill_to_shadow(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
+    fill_to_shadow(longer := highlight.copy(), shadow, _LONGEST_TOP_M / cell_m)
+    between = ratio[longer > highlight]
+    return longer if between.sum() > _LIT_TOP * len(between) else highlight, shadow
