@@ -147,7 +147,6 @@ def main():
     }
     logs = dict(zip(LOGS, in_parallel(partial(log_outcomes, method=method), LOGS, JOBS), strict=True))
     together = {"both surveys": sum(groups.values(), []), "all four logs": sum(logs.values(), [])}  # noqa: RUF017
-    together = {"all": [one for own in together.values() for one in own]} | together
     rows = [deciles(name, outcomes) for name, outcomes in (together | groups | logs).items()]
     heading = ["", "objects", *(f"{tenth / 10:g}+" for tenth in range(10)), "worst"]
     show("Pasted objects, by tenths of the probability: % foretold : % found", heading, rows)
