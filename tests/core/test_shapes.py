@@ -117,7 +117,7 @@ def test_among_ripples_a_broad_shadow_gives_a_box_its_width_and_height():
 
 def test_among_ripples_a_cylinder_has_its_length_end_on_and_its_height_far_out():
     objects = [
-        SeabedObject("cylinder", *place, 2, 0.5, 0.5, angle) for *place, angle in ((12, 10, 90), (18, 20, 60))
+        SeabedObject("cylinder", *place, 2, 0.5, 0.5, angle) for *place, angle in ((12, 10, 90), (20, 20, 60))
     ]
     survey = Survey(Scene("ripples", objects), length_m=30)
     assert_finds(contacts := detected(survey.records()), survey.truth())
@@ -125,6 +125,6 @@ def test_among_ripples_a_cylinder_has_its_length_end_on_and_its_height_far_out()
         assert (contact["length_m"], contact["height_m"]) == pytest.approx((2, 0.5), rel=0.25)
 
 
-@pytest.mark.parametrize("angle_deg", [0, 45, 120, 150])
+@pytest.mark.parametrize("angle_deg", [0, 45, 75, 120, 150])
 def test_cylinders_among_ripples(angle_deg):
     assert cylinders_found(angle_deg, count=14) >= 0.85
