@@ -70,3 +70,24 @@ def halve(image: np.ndarray) -> np.ndarray:
             left, right = 2 * column, 2 * column + 1
             target[column] = float32(0.25) * (upper[left] + upper[right] + lower[left] + lower[right])
     return out
+
+
+@kernel
+def quarter(image: np.ndarray) -> np.ndarray:
+    """The mean of each 4 x 4 square: two steps up the pyramid."""
+    out = np.empty((image.shape[0] // 4, image.shape[1] // 4), float32)
+    sums = np.empty(4 * out.shape[1], float32)
+    for row in range(len(out)):
+        first, second, third, fourth = (
+            image[4 * row],
+            image[4 * row + 1],
+            image[4 * row + 2],
+            image[4 * row + 3],
+        )
+        for column in range(len(sums)):
+            sums[column] = (first[column] + second[column] + third[column] + fourth[column]) * float32(1 / 16)
+        for column in range(out.shape[1]):
+            out[row, column] = (
+                sums[4 * column] + sums[4 * column + 1] + sums[4 * column + 2] + sums[4 * column + 3]
+            )
+    return out

@@ -5,17 +5,24 @@ from numpy import float32, int32, uint64
 
 from onboard.compiled.jit import helper
 
+LOG2_E = float32(1.44269504)
+
 
 @helper
-def fast_exp(x: float32) -> float32:
-    """exp(x) to 1e-5, for x held within -80 to 80."""
-    exponent = min(max(x, float32(-80)), float32(80)) * float32(1.44269504)
+def fast_exp2(exponent: float32) -> float32:
+    """2 to this power, to 1e-5. The caller holds it within -126 to 126."""
     whole = np.floor(exponent)
     part = exponent - whole
     series = float32(0.05201146) + part * float32(0.01353417)
     series = float32(0.69300383) + part * (float32(0.24144276) + part * series)
-    power = int32((int32(whole) + int32(127)) << int32(23))
-    return (float32(1.0000026) + part * series) * power.view(float32)
+    bits = float32(float32(1.0000026) + part * series).view(int32)
+    return int32(bits + int32(int32(whole) << int32(23))).view(float32)
+
+
+@helper
+def fast_exp(x: float32) -> float32:
+    """exp(x) to 1e-5, for x held within -80 to 80."""
+    return fast_exp2(min(max(x, float32(-80)), float32(80)) * LOG2_E)
 
 
 @helper

@@ -69,18 +69,15 @@ def tightest_rectangle(points: np.ndarray) -> tuple[float, float, float, float, 
     return best
 
 
+@kernel
 def footprint(points: np.ndarray) -> tuple[np.ndarray, float, float, float, float, float]:
     """Corners, centre, length, width and angle in degrees."""
     along_m, ground_m, length_m, width_m, angle = tightest_rectangle(points)
-    cosine, sine = math.cos(angle) / 2, math.sin(angle) / 2
-    corners = [
-        (
-            along_m + a * length_m * cosine - b * width_m * sine,
-            ground_m + a * length_m * sine + b * width_m * cosine,
-        )
-        for a, b in ((1, 1), (1, -1), (-1, -1), (-1, 1))
-    ]
-    return np.array(corners), along_m, ground_m, length_m, width_m, math.degrees(angle)
+    corners, cosine, sine = np.empty((4, 2)), math.cos(angle) / 2, math.sin(angle) / 2
+    for corner, (ahead, aside) in enumerate(((1, 1), (1, -1), (-1, -1), (-1, 1))):
+        corners[corner, 0] = along_m + ahead * length_m * cosine - aside * width_m * sine
+        corners[corner, 1] = ground_m + ahead * length_m * sine + aside * width_m * cosine
+    return corners, along_m, ground_m, length_m, width_m, math.degrees(angle)
 
 
 @kernel
@@ -146,14 +143,18 @@ def on_the_ground(body: np.ndarray, first_cell: float, drop: float) -> tuple[np.
     return points, area, nearest, farthest
 
 
-def _unlit_body(finding: Finding, runs: np.ndarray) -> np.ndarray:
-    """A nominal width before the shadow or, with no shadow either, round the cell that drew attention."""
-    width, rows = max(_UNSEEN_WIDTH_M / finding.chip.cell_m, 2.0), np.flatnonzero(runs[:, 1])
-    far = runs[rows, 0]
-    if not len(rows):
-        rows = finding.seed[0] + np.arange(round(width)) - round(width) // 2
-        far = np.full(len(rows), finding.seed[1] + width / 2)
-    return np.column_stack((rows, far - width, far))
+@kernel
+def unlit_body(runs: np.ndarray, seed: tuple[int, int], width: float) -> np.ndarray:
+    """Spans of this width before the shadow or, with no shadow either, round the cell that drew attention."""
+    body, count = np.empty((max(len(runs), round(width)), 3)), 0
+    for row in range(len(runs)):
+        if runs[row, 1]:
+            body[count, 0], body[count, 1], body[count, 2] = row, runs[row, 0] - width, runs[row, 0]
+            count += 1
+    for row in range(round(width) * (count == 0)):
+        body[row, 0] = seed[0] + row - round(width) // 2
+        body[row, 1], body[row, 2] = seed[1] - width / 2, seed[1] + width / 2
+    return body[: count or round(width)]
 
 
 def measure(
@@ -169,7 +170,7 @@ def measure(
     body = body_spans(lit, _WIDEST_ROW if is_small else math.inf)
     evidence: Evidence = "highlight" if not shadow_end else "both" if len(body) else "shadow"
     if not len(body):
-        body = _unlit_body(finding, runs)
+        body = unlit_body(runs, finding.seed, max(_UNSEEN_WIDTH_M / cell_m, 2.0))
 
     # An object's top is nearer the sonar than the seabed under it.
     drop_m = 0.0 if is_ground_range else max((altitude_m or 0.0) - (height_m or 0.0), 0.0)

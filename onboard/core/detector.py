@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec.structs import replace
 
 from drivers.records import Side
@@ -11,6 +10,7 @@ from onboard.contacts.book import ContactBook, Filing, Sighted
 from onboard.contacts.sighting import Sighting
 from onboard.core.spotter import Event, Spotter, TileWatcher, method_of
 from onboard.coverage.stretches import unix_time
+from onboard.detect.chips import chip_bytes
 from onboard.detect.finding import Finding
 from onboard.detect.search import Method
 from onboard.schema.controls import Input, NameSource, SetClock, SetEffort
@@ -32,14 +32,15 @@ class Watchers:
 
 def _chip_of(contact: Contact, finding: Finding) -> ContactChip:
     ratio = finding.chip.ratio
+    pixels, classes = chip_bytes(ratio, finding.highlight, finding.shadow, SEABED_GREY)
     return ContactChip(
         id=contact.id,
         revision=contact.revision,
         rows=ratio.shape[0],
         columns=ratio.shape[1],
         cell_m=finding.chip.cell_m,
-        pixels=np.minimum(ratio * SEABED_GREY, 255).astype(np.uint8).tobytes(),
-        classes=(1 + finding.highlight.view(np.uint8) - finding.shadow.view(np.uint8)).tobytes(),
+        pixels=pixels.tobytes(),
+        classes=classes.tobytes(),
     )
 
 

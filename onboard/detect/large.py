@@ -7,6 +7,7 @@ import numpy as np
 from onboard.compiled.images import BLOCK, box_mean
 from onboard.compiled.jit import kernel
 from onboard.compiled.medians import local_median, quantile_of_rows
+from onboard.detect.effort import Effort
 from onboard.detect.finding import Chip, Finding
 from onboard.detect.morphology import row_spans
 from onboard.detect.outline import fill_to_shadow, largest_part, longest_runs, three_classes
@@ -83,9 +84,7 @@ def large_object(
     return highlight, shadow
 
 
-def outline_region(
-    coarse: CoarseLevel, region: Region, score: float, is_denoised: bool, seed: int
-) -> Finding:
+def outline_region(coarse: CoarseLevel, region: Region, score: float, effort: Effort, seed: int) -> Finding:
     """Stage 4 on a large candidate."""
     rows = slice(max(region.top - _CHIP_MARGIN, 0), min(region.bottom + _CHIP_MARGIN, coarse.rows))
     altitude = float(quantile_of_rows(coarse.bottom[region.top : region.bottom].reshape(-1, 1), 0.5)[0])
@@ -104,7 +103,8 @@ def outline_region(
         ratio[window].copy(),
     )
     mask = mask[window].copy()
-    smooth, classes = three_classes(chip.ratio, mask, is_denoised and mask.size <= _MOST_DENOISED_CELLS, seed)
+    is_denoised = effort.chips > 0 and mask.size <= _MOST_DENOISED_CELLS
+    smooth, classes = three_classes(chip.ratio, mask, is_denoised, effort.frog_rounds, seed)
     # Smoothing fills in the narrow shadow of a pipe or a mast.
     classes[(coarse.kinds[rows][window] == DEEP_SHADOW) & (chip.ratio < 1 / _BRIGHT_RATIO)] = SHADOW
     spans = _without_bumps(row_spans(mask))

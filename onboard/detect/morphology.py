@@ -11,6 +11,15 @@ def round_about(index: int, reach: int, count: int) -> range:
     return range(np.uint64(max(index - reach, 0)), np.uint64(min(index + reach + 1, count)))
 
 
+@helper
+def cell_count(flags: np.ndarray) -> int:
+    """Of one row's set cells. It vectorises, so it is the quick way past an empty row."""
+    count = np.int32(0)
+    for column in range(len(flags)):
+        count = np.int32(count + np.int32(flags[column]))
+    return int(count)
+
+
 @kernel
 def peaks(scores: np.ndarray, first_row: int, last_row: int, floor: float, most: int) -> np.ndarray:
     """Row and column of the highest cells, above `floor`, that a 3 x 3 dilation leaves unchanged.
@@ -20,18 +29,18 @@ def peaks(scores: np.ndarray, first_row: int, last_row: int, floor: float, most:
     columns = scores.shape[1]
     found = np.empty((most, 2), np.int64)
     heights = np.empty(most, np.float32)
-    count = 0
+    upright, is_peak, count = np.full(columns + 2, -np.inf, np.float32), np.empty(columns, np.bool_), 0
     for row in range(first_row, last_row):
-        cells = scores[row]
+        above, cells, below = scores[max(row - 1, first_row)], scores[row], scores[min(row + 1, last_row - 1)]
         for column in range(columns):
+            upright[column + 1] = max(above[column], cells[column], below[column])
+        # Peaks are rare, so finding them has no branches.
+        for column in range(columns):
+            highest = max(upright[column], upright[column + 1], upright[column + 2])
+            is_peak[column] = (cells[column] >= highest) & (cells[column] > np.float32(floor))
+        for column in range(columns * (cell_count(is_peak) > 0)):
             height = cells[column]
-            if height <= floor:
-                continue
-            highest = height
-            for near_row in range(max(row - 1, first_row), min(row + 2, last_row)):
-                for near_column in range(max(column - 1, 0), min(column + 2, columns)):
-                    highest = max(highest, scores[near_row, near_column])
-            if height < highest:
+            if not is_peak[column] or height <= floor:
                 continue
             place = min(count, most - 1)
             while place > 0 and heights[place - 1] < height:
@@ -80,9 +89,11 @@ def row_spans(mask: np.ndarray) -> np.ndarray:
     """For each row, the first set column and one past the last; both 0 in an empty row."""
     spans = np.zeros((len(mask), 2), np.int64)
     for row in range(len(mask)):
-        for column in range(mask.shape[1]):
-            if mask[row, column]:
-                if spans[row, 1] == 0:
-                    spans[row, 0] = column
-                spans[row, 1] = column + 1
+        if cell_count(mask[row]):
+            start, stop = 0, mask.shape[1]
+            while not mask[row, np.uint64(start)]:
+                start += 1
+            while not mask[row, np.uint64(stop - 1)]:
+                stop -= 1
+            spans[row, 0], spans[row, 1] = start, stop
     return spans

@@ -7,8 +7,9 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy import float32
 
+from onboard.compiled.convolution import NO_FLOOR, convolve, convolve_mixed, mixed_weights
 from onboard.compiled.jit import kernel
-from onboard.compiled.matmul import TILE_COLUMNS, TILE_ROWS, apply_layer
+from onboard.compiled.matmul import TILE_COLUMNS
 
 _CACHE_LINE_BYTES = 64
 SQUEEZE_SIGMAS = 8.0  # a network sees contrast squeezed into -1 to 1, and this much reaches one half
@@ -34,41 +35,6 @@ class Layer(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @kernel
-def convolve(
-    padded: np.ndarray, weights: np.ndarray, layer: np.ndarray, border: int, floor: float
-) -> np.ndarray:
-    """max(weights * padded + bias, floor) on rows, columns and channels, inside a `border` of zeros.
-
-    `layer` holds a `Layer`'s fields. `weights` has a row for each input, then one of biases.
-    """
-    height, width, channels = padded.shape
-    kernel_rows, kernel_columns, outputs, stride, dilation = layer[0], layer[1], layer[2], layer[3], layer[5]
-    rows = (height - (kernel_rows - 1) * dilation - 1) // stride + 1
-    columns = (width - (kernel_columns - 1) * dilation - 1) // stride + 1
-    offsets = np.empty(len(weights) - 1, np.intp)
-    for down in range(kernel_rows):
-        for right in range(kernel_columns):
-            first = (down * kernel_columns + right) * channels
-            for channel in range(channels):
-                offsets[first + channel] = (down * width + right) * dilation * channels + channel
-    out = np.empty((rows + 2 * border, columns + 2 * border, outputs), float32)
-    lines = out.reshape(rows + 2 * border, -1)
-    lines[:border], lines[border + rows :] = 0, 0
-    # Cells beyond the last fill up its tile, and repeat the first.
-    places = np.empty((2, -(-rows * columns // TILE_ROWS) * TILE_ROWS), np.intp)
-    for row in range(rows):
-        line, starts, targets = lines[row + border], places[0, row * columns :], places[1, row * columns :]
-        line[: border * outputs], line[(border + columns) * outputs :] = 0, 0
-        for column in range(columns):
-            starts[column] = (row * width + column) * stride * channels
-            targets[column] = (row + border) * len(line) + (column + border) * outputs
-    for cell in range(rows * columns, places.shape[1]):
-        places[0, cell], places[1, cell] = places[0, 0], places[1, 0]
-    apply_layer(padded, places, offsets, weights, out, floor)
-    return out
-
-
-@kernel
 def run_layers(
     standard: np.ndarray, layers: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -83,10 +49,14 @@ def run_layers(
     before, first = features, 0
     for index in range(len(layers)):
         layer, is_last = layers[index], index == len(layers) - 1
-        size = (layer[0] * layer[1] * features.shape[2] + 1) * layer[2]
+        size, is_mixed = layer[6], layer[7]
         matrix, before = weights[first : first + size].reshape(-1, layer[2]), features
-        border, first = 0 if is_last else layers[index + 1, 4], first + size
-        features = convolve(before, matrix, layer, border, -1e30 if is_last else 0.0)
+        border, floor = (0, NO_FLOOR) if is_last else (layers[index + 1, 4], 0.0)
+        if is_mixed:
+            features = convolve_mixed(before, matrix, layer, border, floor)
+        else:
+            features = convolve(before, matrix, layer, border, floor)
+        first += size
     logits = np.empty(features.shape[:2], float32)
     for row in range(len(logits)):
         for column in range(logits.shape[1]):
@@ -111,8 +81,11 @@ class Network:
                 :-1
             ].reshape(area, inputs, -1)
             padded[-1, : layer.outputs] = matrix[-1]
-            parts.append(padded.ravel())
-            table.append((layer.rows, layer.columns, outputs, layer.stride, layer.padding, layer.dilation))
+            # An unpadded layer's output is too small to repay the mixing.
+            is_mixed = (layer.rows, layer.stride) == (3, 1) and layer.padding > 0
+            parts.append((mixed_weights(padded) if is_mixed else padded).ravel())
+            shape = (layer.rows, layer.columns, outputs, layer.stride, layer.padding, layer.dilation)
+            table.append((*shape, len(parts[-1]), is_mixed))
             inputs, padded_inputs = layer.outputs, outputs
         # A vector that straddles two cache lines takes two loads.
         size = sum(map(len, parts))

@@ -5,11 +5,16 @@ import math
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.jit import kernel
+from onboard.compiled.jit import helper, kernel
 from onboard.compiled.scalars import clamp
 
 _ALPHA_MIN, _ALPHA_MAX = 0.01, 0.1  # beta runs from 1 - the least to 1 - the most
 _GREY_LEVELS = 256  # of the histogram that gives the entropy
+
+
+@helper
+def _scaled(value: float32, low: float, high: float) -> float32:
+    return clamp((value - float32(low)) * float32(1 / max(high - low, 1e-20)), float32(0), float32(1))
 
 
 @kernel
@@ -17,9 +22,8 @@ def truth_of(local_mean: np.ndarray, low: float, high: float) -> np.ndarray:
     """Eq. 1: T is the local mean, scaled from `low` to `high`. F is 1 - T."""
     truth = np.empty_like(local_mean)
     means, out = local_mean.reshape(-1), truth.reshape(-1)
-    origin, gain = float32(low), float32(1 / max(high - low, 1e-20))
     for index in range(len(out)):
-        out[index] = clamp((means[index] - origin) * gain, float32(0), float32(1))
+        out[index] = _scaled(means[index], low, high)
     return truth
 
 
@@ -28,9 +32,8 @@ def indeterminacy_of(grey: np.ndarray, local_mean: np.ndarray, low: float, high:
     """Eq. 1 and 4: I is each cell's distance from its local mean, scaled from `low` to `high`."""
     indeterminacy = np.empty_like(grey)
     cells, means, out = grey.reshape(-1), local_mean.reshape(-1), indeterminacy.reshape(-1)
-    origin, gain = float32(low), float32(1 / max(high - low, 1e-20))
     for index in range(len(out)):
-        out[index] = clamp((abs(cells[index] - means[index]) - origin) * gain, float32(0), float32(1))
+        out[index] = _scaled(abs(cells[index] - means[index]), low, high)
     return indeterminacy
 
 
@@ -83,14 +86,15 @@ def line_truth(
     grey: np.ndarray, support: np.ndarray, indeterminacy: np.ndarray, beta: float, low: float, high: float
 ) -> np.ndarray:
     """Eq. 1 and 2 along lines: T is the mean along the brightest line, less any cell whose I >= beta."""
-    means = np.empty_like(grey)
+    truth = np.empty_like(grey)
     cells, pairs, doubts, out = (
         grey.reshape(-1),
         support.reshape(-1),
         indeterminacy.reshape(-1),
-        means.reshape(-1),
+        truth.reshape(-1),
     )
     for index in range(len(out)):
         share = float32(1 / 3) * float32(doubts[index] < float32(beta))
-        out[index] = (pairs[index] + share * (cells[index] - pairs[index])) * float32(cells[index] != 0)
-    return truth_of(means, low, high)
+        mean = (pairs[index] + share * (cells[index] - pairs[index])) * float32(cells[index] != 0)
+        out[index] = _scaled(mean, low, high)
+    return truth

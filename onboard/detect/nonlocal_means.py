@@ -5,13 +5,14 @@ from numpy import float32
 
 from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
-from onboard.compiled.scalars import fast_exp
+from onboard.compiled.scalars import LOG2_E, fast_exp2
 
 SEARCH_RADIUS, PATCH_RADIUS = 5, 2  # pixels
 SMALLEST_H, LARGEST_H = 0.01, 0.05  # the limits of the smoothing parameter h
 BORDER = SEARCH_RADIUS + PATCH_RADIUS
 # Eq. 5 and 6 weigh a patch as half the mean over its 3 x 3 and half that over its 5 x 5.
 _INNER_WEIGHT, _OUTER_WEIGHT = float32(0.5 / 9), float32(0.5 / 25)
+_LEAST_POWER = float32(-60)  # of two, in a weight
 
 
 @kernel
@@ -73,7 +74,7 @@ def non_local_means(padded: np.ndarray, h: np.ndarray, smallest_h: float, larges
     rates, weights, totals = np.empty(count, float32), np.empty(count, float32), np.empty(count, float32)
     own_h, own = h.reshape(-1)[first:], cells[first:]
     for index in range(count):
-        rates[index] = float32(-1) / min(max(own_h[index], float32(smallest_h)), float32(largest_h))
+        rates[index] = -LOG2_E / min(max(own_h[index], float32(smallest_h)), float32(largest_h))
         weights[index], totals[index] = 1, own[index]
     work, distances = np.empty((3, len(cells)), float32), np.zeros(len(cells), float32)
     for down in range(SEARCH_RADIUS + 1):
@@ -85,8 +86,8 @@ def non_local_means(padded: np.ndarray, h: np.ndarray, smallest_h: float, larges
             values_ahead, values_behind = cells[first + shift :], cells[first - shift :]
             for index in range(count):
                 forward, backward = (
-                    fast_exp(ahead[index] * rates[index]),
-                    fast_exp(behind[index] * rates[index]),
+                    fast_exp2(max(ahead[index] * rates[index], _LEAST_POWER)),
+                    fast_exp2(max(behind[index] * rates[index], _LEAST_POWER)),
                 )
                 weights[index] += forward + backward
                 totals[index] += forward * values_ahead[index] + backward * values_behind[index]

@@ -43,14 +43,14 @@ def scale_chip(ratio: np.ndarray, is_near: np.ndarray) -> np.ndarray:
 
 
 def three_classes(
-    ratio: np.ndarray, is_near: np.ndarray, is_denoised: bool, seed: int
+    ratio: np.ndarray, is_near: np.ndarray, is_denoised: bool, rounds: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The denoised chip and its classes."""
+    """The denoised chip and its classes, after so many rounds of the frogs."""
     scaled = scale_chip(ratio, is_near)
     smooth = box_mean(scaled, 1, 1)
     if is_denoised and min(scaled.shape) > 2 * BORDER:
         smooth[BORDER:-BORDER, BORDER:-BORDER] = denoise_inside(scaled)
-    return smooth, segment_chip(smooth, random_state(seed))
+    return smooth, segment_chip(smooth, rounds, random_state(seed))
 
 
 @kernel
@@ -77,11 +77,12 @@ def largest_part(classes: np.ndarray, kind: int, window: tuple[int, int, int, in
 @kernel
 def longest_runs(mask: np.ndarray, bridged: int) -> np.ndarray:
     """Start and stop of each row's longest run, across gaps of up to `bridged` cells."""
-    runs = np.zeros((len(mask), 2), np.int64)
+    runs = row_spans(mask)
     for row in range(len(mask)):
-        start, last = 0, -bridged - 2
-        for column in range(mask.shape[1]):
-            if mask[row, column]:
+        columns, start, last = range(runs[row, 0], runs[row, 1]), 0, -bridged - 2
+        runs[row, 0] = runs[row, 1] = 0
+        for column in columns:
+            if mask[row, np.uint64(column)]:
                 start, last = (column if column - last > bridged + 1 else start), column
                 if column + 1 - start > runs[row, 1] - runs[row, 0]:
                     runs[row, 0], runs[row, 1] = start, column + 1

@@ -69,31 +69,25 @@ class Pipeline:
                 last = region.bottom - 1
                 slant_m = (int(region.mask[last].argmax()) + 0.5) * coarse.cell_m
                 self._followed.append(_Followed(coarse.start_m + last * coarse.cell_m, slant_m, score))
-                findings.append(outline_region(coarse, region, score, effort.chips > 0, tile.number))
+                findings.append(outline_region(coarse, region, score, effort, tile.number))
         return findings
 
     def _outline(
         self, tile: Tile, searched: Searched, index: int, score: float, effort: Effort, is_denoised: bool
     ) -> Finding:
-        candidate = searched.candidates[index]
-        row, column, shadow_end = (
-            int(candidate["row"]),
-            int(candidate["column"]),
-            int(candidate["shadow_end"]),
-        )
-        is_long = False
+        (row, column, shadow_end), is_long = searched.places[index].tolist(), False
         while True:
-            chip, seed = cut_chip(tile, searched.maps, (row, column), shadow_end, effort.chip_zoom, is_long)
+            chip, seed = cut_chip(tile, searched.maps, (row, column, shadow_end), effort.chip_zoom, is_long)
             rows, before = round(_NEAR_ROWS_M / chip.cell_m), round(_NEAR_BEFORE_M / chip.cell_m)
             is_near = np.zeros(chip.ratio.shape, bool)
             is_near[max(seed[0] - rows, 0) : seed[0] + rows + 1, max(seed[1] - before, 0) :] = True
-            smooth, classes = three_classes(chip.ratio, is_near, is_denoised, tile.number)
+            smooth, classes = three_classes(chip.ratio, is_near, is_denoised, effort.frog_rounds, tile.number)
             highlight, shadow = one_object(chip.ratio, classes, seed, chip.cell_m)
             # On rough ground a shadow is hard to follow beforehand, so it may run off the chip.
             edge = round((chip.slant_m + chip.ratio.shape[1] * chip.cell_m) / tile.cell_m / 2)
             if np.count_nonzero(shadow[:, -1]) >= 3 and edge < tile.columns // 2 - 1:
                 shadow_end = 2 * edge - column
-            elif is_long or not highlight[:, 0].any():
+            elif is_long or not np.count_nonzero(highlight[:, 0]):
                 break
             else:
                 is_long = True

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import BLOCK, copy, halve, within
+from onboard.compiled.images import BLOCK, copy, quarter, within
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.medians import local_median, quantile_of_rows
 from onboard.compiled.scalars import clamp
@@ -48,7 +48,7 @@ def coarsen(
     for row in range(rows):
         centre = skipped + FACTOR * row + FACTOR // 2
         coarse_bottom[row], is_coarse_valid[row] = bottom[centre] / FACTOR, is_valid[centre]
-    return halve(halve(contrast[skipped:])), halve(halve(level[skipped:])), coarse_bottom, is_coarse_valid
+    return quarter(contrast[skipped:]), quarter(level[skipped:]), coarse_bottom, is_coarse_valid
 
 
 @kernel
@@ -75,10 +75,10 @@ def odd_cells(standard: np.ndarray, contrast: np.ndarray, bottom: np.ndarray) ->
     """The kind of each cell, by how far it stands out from the remembered seabed."""
     kinds = np.empty(standard.shape, np.uint8)
     for row in range(len(kinds)):
+        nadir_end = int(bottom[row] + _NADIR_CELLS) if bottom[row] else -1
         for column in range(standard.shape[1]):
             is_odd = (abs(standard[row, column]) > ODD_SIGMAS) & (abs(contrast[row, column]) > _ODD_CONTRAST)
-            is_past_nadir = column > bottom[row] + _NADIR_CELLS or bottom[row] == 0
-            kinds[row, column] = is_odd * (ODD + (contrast[row, column] > 0 and is_past_nadir))
+            kinds[row, column] = is_odd * (ODD + ((contrast[row, column] > 0) & (column > nadir_end)))
     return kinds
 
 

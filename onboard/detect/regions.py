@@ -56,7 +56,10 @@ def _flood(
 
 @kernel
 def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
-    """In each cell of a large joined part, its size. Empty, unless one reaches `first_row` or beyond."""
+    """In each cell of a large joined part, its size. Empty, unless one reaches `first_row` or beyond.
+
+    It is given only for the last rows, as far back as parts are near enough to join those.
+    """
     rows, columns = kinds.shape
     parts, is_lit, marks = np.empty((0, columns), float32), np.empty(columns, np.bool_), 0
     for kind in kinds[first_row:].reshape(-1):
@@ -65,7 +68,7 @@ def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
         return parts
     is_seen, cells = np.zeros(kinds.shape, np.bool_), np.empty((kinds.size, 2), np.int32)
     for row in range(rows - 1, -1, -1):
-        if row < first_row and len(parts) == 0:
+        if row < first_row:
             break
         marked, seen = kinds[row], is_seen[row]
         for column in range(columns):
@@ -75,25 +78,22 @@ def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
                     parts = np.zeros((len(kinds), columns), float32)
                 for index in range(count * is_large):
                     parts[cells[index, 0], cells[index, 1]] = count
-    return parts
+                    first_row = min(first_row, max(cells[index, 0] - 2 * _JOINING_RADII[0] - 1, 0))
+    return parts[first_row:]
 
 
 @kernel
 def describe(
     parts: np.ndarray, kinds: np.ndarray, standard: np.ndarray, rows: tuple[int, int], out: np.ndarray
 ) -> None:
-    """Fill in the features of the region in which `parts` is not 0."""
+    """Fill in the features of the region in which `parts`, of the last rows, is not 0."""
     brightness, deep, cells, lit, paired, largest = 0.0, 0, 0, 0, 0, 0.0
     left, right = parts.shape[1], 0
     for row in range(rows[0], rows[1]):
-        is_lit = is_paired = False
+        sizes, is_lit, is_paired = parts[row - len(kinds)], False, False
         for column in range(parts.shape[1]):
-            if parts[row, column]:
-                left, right, largest = (
-                    min(left, column),
-                    max(right, column + 1),
-                    max(largest, parts[row, column]),
-                )
+            if sizes[column]:
+                left, right, largest = min(left, column), max(right, column + 1), max(largest, sizes[column])
                 cells, deep = cells + 1, deep + (kinds[row, column] == DEEP_SHADOW)
                 if kinds[row, column] == BRIGHT:
                     is_lit = True
@@ -121,16 +121,16 @@ def find_regions(coarse: CoarseLevel) -> list[Region]:
     parts = large_parts(kinds, recent)
     if not len(parts):
         return []
-    is_part, is_near = parts > 0, box_mean(parts, *_JOINING_RADII) > 0.05
-    seeds, regions = is_part[recent:].copy(), []
+    top, is_part, is_near = len(kinds) - len(parts), parts > 0, box_mean(parts, *_JOINING_RADII) > 0.05
+    seeds, regions = is_part[recent - top :].copy(), []
     while seeds.any():
         row, column = divmod(int(seeds.argmax()), seeds.shape[1])
         mask = np.zeros(kinds.shape, bool)
-        grow(is_near, recent + row, column, 1, mask)
-        mask &= is_part
+        grow(is_near, recent - top + row, column, 1, own := mask[top:])
+        own &= is_part
         seeds[mask[recent:]] = False
-        rows = np.flatnonzero(mask.any(axis=1))
+        rows = top + np.flatnonzero(own.any(axis=1))
         region = Region(np.zeros(1, CANDIDATE), int(rows[0]), int(rows[-1]) + 1, mask)
-        describe(parts * mask, kinds, coarse.standard, (region.top, region.bottom), region.candidate)
+        describe(parts * own, kinds, coarse.standard, (region.top, region.bottom), region.candidate)
         regions.append(region)
     return regions

@@ -48,6 +48,7 @@ class Searched:
     """A tile's maps, and its candidates with their logits."""
 
     maps: Maps
+    places: np.ndarray  # row, column and shadow's end of each, on the 24 cm grid
     candidates: np.ndarray
     logits: np.ndarray
     heat: np.ndarray  # the proposer's logits; empty if it was not run
@@ -80,7 +81,7 @@ class Search:
         if method.without != "diffusion":
             self._judge_patches(tile, maps, places, candidates)
         if features is None:
-            return Searched(maps, candidates, scorer.logits(candidates), heat, sum(most))
+            return Searched(maps, places, candidates, scorer.logits(candidates), heat, sum(most))
 
         at_peaks = peak_proposals(heat, places, features, candidates)
         if method.without != "diffusion":
@@ -97,7 +98,7 @@ class Search:
                     VERIFIED,
                 )
             logits = scorer.logits(candidates)
-        return Searched(maps, candidates, logits, heat, sum(most))
+        return Searched(maps, places, candidates, logits, heat, sum(most))
 
     def _seabed_cells(self, tile: Tile, maps: Maps, count: int) -> np.ndarray:
         return seabed_cells(maps.pooled, maps.smoothed, count, tile.number, self._method.without != "shadow")

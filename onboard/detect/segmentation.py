@@ -91,7 +91,9 @@ def classify(image: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def segment_chip(image: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """The classes of a chip whose seabed is at one half."""
-    centres, _ = find_centres(running_sums(image), 0.0, CHIP_BOUNDS.copy(), PAPER_SCHEDULE, state)
+def segment_chip(image: np.ndarray, rounds: int, state: np.ndarray) -> np.ndarray:
+    """The classes of a chip whose seabed is at one half, after so many global rounds."""
+    frogs, groups, local_rounds, _ = PAPER_SCHEDULE
+    schedule = Schedule(frogs, groups, local_rounds, rounds)
+    centres, _ = find_centres(running_sums(image), 0.0, CHIP_BOUNDS.copy(), schedule, state)
     return classify(image, centres)

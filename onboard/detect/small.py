@@ -4,6 +4,8 @@ import numpy as np
 from numpy import float32
 
 from onboard.compiled.images import box_mean
+from onboard.compiled.jit import helper, kernel
+from onboard.detect.morphology import cell_count, row_spans
 from onboard.detect.outline import fill_to_shadow, largest_part, shaded_behind, trim_shadow
 from onboard.detect.segmentation import HIGHLIGHT, SEABED, SHADOW
 from onboard.detect.streaks import streak_cells
@@ -18,13 +20,53 @@ _LIT_TOP = 1.3  # over the seabed; what is brighter than this is no water under 
 _FACE = 1.4  # its amplitude, over the top's
 
 
+@kernel
+def _plain_parts(
+    classes: np.ndarray, rows: tuple[int, int], column: int, near: int, behind: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The largest highlight near a cell, and the largest shadow behind that."""
+    highlight = largest_part(classes, HIGHLIGHT, (*rows, column - 2 * near, column + near + 1), 2)
+    window = (*rows, column - near, column + behind)
+    return highlight, largest_part(shaded_behind(classes, highlight), SHADOW, window, 1)
+
+
+@helper
 def _is_speck(highlight: np.ndarray, classes: np.ndarray, cell_m: float) -> bool:
     """Tiny, or small and no larger than what speckle has made elsewhere on the chip."""
-    cells, fewest = np.count_nonzero(highlight), _SPECK_M2 / cell_m**2
+    cells, fewest = cell_count(highlight.reshape(-1)), _SPECK_M2 / cell_m**2
     if not fewest <= cells < 2 * fewest:
-        return bool(cells < fewest)
-    others, whole = np.where(highlight, np.uint8(SEABED), classes), (0, len(classes), 0, classes.shape[1])
-    return bool(cells <= np.count_nonzero(largest_part(others, HIGHLIGHT, whole, 2)))
+        return cells < fewest
+    others = classes.copy()
+    for row in range(len(others)):
+        for column in range(others.shape[1]):
+            others[row, column] = SEABED if highlight[row, column] else classes[row, column]
+    largest = largest_part(others, HIGHLIGHT, (0, len(others), 0, others.shape[1]), 2)
+    return cells <= cell_count(largest.reshape(-1))
+
+
+@kernel
+def bound_by_shadow(
+    highlight: np.ndarray, shadow: np.ndarray, classes: np.ndarray, rows: tuple[int, int], cell_m: float
+) -> bool:
+    """In place: a clear shadow bounds its object to these rows. Returns whether there is one."""
+    if cell_count(shadow.reshape(-1)) <= cell_count(highlight.reshape(-1)) / 2:
+        return False
+    highlight[: max(rows[0], 0)] = highlight[rows[1] :] = False
+    if _is_speck(highlight, classes, cell_m):
+        highlight[:] = False
+    return True
+
+
+@kernel
+def with_top(ratio: np.ndarray, highlight: np.ndarray, shadow: np.ndarray, cell_m: float) -> np.ndarray:
+    """The highlight, filled up to its shadow: always over a short gap, and over a long one if that is lit."""
+    fill_to_shadow(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
+    longer, excess = highlight.copy(), float32(0)
+    fill_to_shadow(longer, shadow, _LONGEST_TOP_M / cell_m)
+    cells, before, after = ratio.reshape(-1), highlight.reshape(-1), longer.reshape(-1)
+    for index in range(len(cells)):
+        excess += (cells[index] - float32(_LIT_TOP)) * float32(after[index] > before[index])
+    return longer if excess > 0 else highlight
 
 
 def _streak(
@@ -59,7 +101,7 @@ def _add_dull_top(
 ) -> None:
     """In place. Seen end on, a long object shows a small bright face, and then a top as dull as ripples."""
     start, reach = int(shadow[(rows[0] + rows[1]) // 2].argmax()), round(_TOP_REACH_M / cell_m)
-    if np.count_nonzero(highlight[:, max(start - reach, 0) :].any(axis=1)) > (rows[1] - rows[0]) / 2:
+    if np.count_nonzero(row_spans(highlight)[:, 1] > max(start - reach, 0)) > (rows[1] - rows[0]) / 2:
         return
     if (top := _streak(ratio, shadow, (*rows, start - reach, start + reach // 2), 1.0, cell_m)) is None:
         return
@@ -77,21 +119,13 @@ def one_object(
     row, column = seed
     near, behind = round(0.45 / cell_m), round(2.0 / cell_m)
     rows = row - near, row + near + 1
-    highlight = largest_part(classes, HIGHLIGHT, (*rows, column - 2 * near, column + near + 1), 2)
-    window = (*rows, column - near, column + behind)
-    shadow = largest_part(shaded_behind(classes, highlight), SHADOW, window, 1)
+    highlight, shadow = _plain_parts(classes, rows, column, near, behind)
     top, bottom = trim_shadow(shadow)
     if top == bottom:
         shadow = _faint_shadow(ratio, highlight, (*rows, column - near, column + behind + near), cell_m)
         top, bottom = trim_shadow(shadow)
-    if np.count_nonzero(shadow) > np.count_nonzero(highlight) / 2:
-        # A clear shadow bounds its object along track; brightness beyond it is the seabed's own.
-        slack = round(0.2 / cell_m)
-        highlight[: max(top - slack, 0)] = highlight[bottom + slack :] = False
-        if _is_speck(highlight, classes, cell_m):
-            highlight[:] = False
+    # Brightness beyond a shadow's rows is the seabed's own.
+    slack = round(0.2 / cell_m)
+    if bound_by_shadow(highlight, shadow, classes, (top - slack, bottom + slack), cell_m):
         _add_dull_top(ratio, highlight, shadow, (min(top, row - slack), max(bottom, row + slack)), cell_m)
-    fill_to_shadow(highlight, shadow, _LONGEST_DULL_TOP_M / cell_m)
-    fill_to_shadow(longer := highlight.copy(), shadow, _LONGEST_TOP_M / cell_m)
-    between = ratio[longer > highlight]
-    return longer if between.sum() > _LIT_TOP * len(between) else highlight, shadow
+    return with_top(ratio, highlight, shadow, cell_m), shadow

@@ -85,9 +85,22 @@ def spread_of(levels: np.ndarray, columns: int, faintest: float) -> float:
     return float(total / count) * math.sqrt(math.pi) / 2
 
 
-def _emptiest_fill(samples: np.ndarray, white: float) -> float:
-    counts = np.diff([np.count_nonzero(samples < float32(edge)) for edge in white * _EQUALISED_BINS])
-    return float(counts.min() / samples.size / (_EQUALISED_BINS[1] - _EQUALISED_BINS[0]))
+@kernel
+def emptiest_fill(samples: np.ndarray, white: float) -> float:
+    """The emptiest bin of every third row's histogram, as a share of what a flat one would hold."""
+    below = np.zeros(len(_EQUALISED_BINS), np.int64)
+    for row in range(0, len(samples), 3):
+        for index in range(len(below)):
+            cells, edge, count = samples[row], float32(white * _EQUALISED_BINS[index]), float32(0)
+            for column in range(len(cells)):
+                count += float32(cells[column] < edge)
+            below[index] += int(count)
+    fewest = samples.size
+    for index in range(len(below) - 1):
+        fewest = min(fewest, below[index + 1] - below[index])
+    return float(
+        fewest / (-(-len(samples) // 3) * samples.shape[1]) / (_EQUALISED_BINS[1] - _EQUALISED_BINS[0])
+    )
 
 
 class Leveller:
@@ -133,7 +146,7 @@ class Leveller:
         rate = 1 / min(self._judged_tiles, _REMEMBERED_TILES)
         white = self._white = max(self._white, white)
         self._inversion += rate * (inversion_evidence(cells / float32(white)) - self._inversion)
-        self._fill += rate * (_emptiest_fill(samples[::3], white) - self._fill)
+        self._fill += rate * (emptiest_fill(samples, white) - self._fill)
         self._ringing_share = ringing_cells(cells) / cells.shape[1]
         is_inverted, is_equalised = self._inversion > 0, self._fill > _EQUALISED_FILL
         if (is_inverted, is_equalised) != (self.curve.sign < 0, self.curve.bend > 0):

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import compress
 from operator import attrgetter
 
 import numpy as np
@@ -93,9 +92,9 @@ class Navigator:
 
     def _catch_up(self) -> None:
         if self._waiting:
-            columns, self._waiting = np.array(self._waiting, np.float64).T, []
-            is_given = np.count_nonzero(columns == columns, axis=1).tolist()
-            self.add_block(PoseBlock(dict(compress(zip(_FIELDS, columns, strict=True), is_given))))
+            columns, self._waiting = zip(_FIELDS, zip(*self._waiting, strict=True), strict=True), []
+            given = {name: np.array(one, np.float64) for name, one in columns if one.count(None) < len(one)}
+            self.add_block(PoseBlock(given))
 
     def _meet(self, rank: int | None) -> None:
         """Until now, a lone input has led in all that it gave."""
@@ -148,11 +147,10 @@ class Navigator:
         times_s = columns["time_s"]
         for name, (low, high) in _LIMITS.items():
             if name in columns:
-                is_sane = (low <= columns[name]) & (columns[name] <= high)
+                readings = np.array((times_s, values := columns[name]), np.float64)
                 if name in _HEADINGS and not self._series[name].times_s:
-                    is_sane &= np.logical_or.accumulate(is_sane & (columns[name] != 0))
-                if is_sane.any():
-                    self._series[name].extend(times_s[is_sane], columns[name][is_sane].astype(np.float64))
+                    readings[1, np.cumsum((low <= values) & (values <= high) & (values != 0)) == 0] = np.nan
+                self._series[name].extend(readings, low, high)
         for frame, names in zip(self._frames, _AXES, strict=True):
             if all(name in columns for name in names):
                 frame.add_many(times_s, *(columns[name].astype(np.float64) for name in names))

@@ -1,5 +1,6 @@
 """Tells a picture with dark echoes from a plain one, by three facts of sonar."""
 
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy import float32
 
 from onboard.compiled.images import box_mean
 from onboard.compiled.jit import kernel
+from onboard.compiled.scalars import clamp
 
 _PROFILE_ROWS = 16
 _STEP_CELLS = 6
@@ -65,27 +67,45 @@ def _water_start(cells: np.ndarray) -> int:
     return max(seabed - _STEP_CELLS * 3 // 2, ringing_cells(cells))
 
 
+@kernel
+def speckle_and_order(residuals: np.ndarray, spread: float) -> tuple[float, float]:
+    """Those two of the `Signs`, from samples less their profile. `spread` is their standard deviation."""
+    smooth, (rows, columns) = box_mean(residuals, 1, 1), residuals.shape
+    first, second, third, size = float32(0), float32(0), float32(0), float32(1e-20)
+    for row in range(rows):
+        cells, means = residuals[row, columns // 4 :], smooth[row, columns // 4 :]
+        for column in range(len(cells)):
+            grain = clamp((cells[column] - means[column]) / float32(spread), float32(-3), float32(3))
+            first, second, third = first + grain, second + grain * grain, third + grain * grain * grain
+        for column in range(columns):
+            size += abs(smooth[row, column])
+    count, gain = rows * (columns - columns // 4), float32(rows * columns / (1.25 * size))
+    skew = third / count / (max(second / count - (first / count) ** 2, 0.0) ** 1.5 + 1e-12)
+    before, after, least, zero = 0.0, 0.0, float32(_STANDING_OUT_SIGMAS), float32(0)
+    for lag in _SHADOW_LAGS:
+        bright_first = dark_first = zero
+        for row in range(rows):
+            nears, fars = smooth[row], smooth[row, lag:]
+            for column in range(len(fars)):
+                near, far = gain * nears[column], gain * fars[column]
+                bright_first += max(near - least, zero) * max(-far - least, zero)
+                dark_first += max(-near - least, zero) * max(far - least, zero)
+        pairs = rows * (columns - lag)
+        before, after = before + float(bright_first) / pairs, after + float(dark_first) / pairs
+    return float(skew), (before - after) / (before + after + 0.004)
+
+
 def signs_of(cells: np.ndarray) -> Signs:
     """From a tile's mean samples."""
     groups, columns = max(len(cells) // _PROFILE_ROWS, 1), cells.shape[1]
     parts = cells[: len(cells) // groups * groups].reshape(groups, -1, columns)
-    residuals = (parts - parts.mean(axis=(0, 1))).reshape(-1, columns)
+    profiles = parts.mean(axis=1)
+    residuals = (parts - profiles.mean(axis=0)).reshape(-1, columns)
     residuals -= residuals.mean(axis=1, keepdims=True)
-    far = residuals[:, columns // 4 :]
-    if columns < _FEWEST_COLUMNS or (spread := float(far.std())) < 1e-6:
+    if columns < _FEWEST_COLUMNS or (spread := float(residuals[:, columns // 4 :].std())) < 1e-6:
         return Signs(0.0, 0.0, 0.0)
-    profiles = parts[:, :, _water_start(cells) :].mean(axis=1)
-    water = np.median([water_step(profile) - water_step(-profile) for profile in profiles]) / spread
-    smooth = box_mean(residuals, 1, 1)
-    grain = np.clip((residuals - smooth)[:, columns // 4 :] / spread, -3, 3)
-    smooth /= 1.25 * np.abs(smooth).mean()
-    bright, dark = (np.maximum(sign * smooth - _STANDING_OUT_SIGMAS, 0) for sign in (1, -1))
-    before, after = (
-        sum(float((first[:, :-lag] * second[:, lag:]).mean()) for lag in _SHADOW_LAGS)
-        for first, second in ((bright, dark), (dark, bright))
-    )
-    skew = (grain * grain * grain).mean() / (grain.std() ** 3 + 1e-12)
-    return Signs(float(water), float(skew), (before - after) / (before + after + 0.004))
+    steps = (water_step(profile) - water_step(-profile) for profile in profiles[:, _water_start(cells) :])
+    return Signs(statistics.median(steps) / spread, *speckle_and_order(residuals, spread))
 
 
 def inversion_evidence(cells: np.ndarray) -> float:

@@ -92,8 +92,7 @@ class Positions:
         points = np.concatenate(([self._held], x[rows] + 1j * y[rows]))
         self._held, rows = complex(points[-1]), rows[points[1:] != points[:-1]]
         fixes = np.column_stack((times_s[rows], *self._in_metres(x[rows], y[rows])))
-        if (accepted := screening.screen(self._state, fixes, 2 * self._stale_s)).size:
-            self.series.extend(*accepted)
+        self.series.extend(np.ascontiguousarray(screening.screen(self._state, fixes, 2 * self._stale_s)))
 
     def between(self, start_s: float, stop_s: float) -> "Positions":
         """A copy that answers for those times, and is never added to."""

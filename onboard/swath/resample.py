@@ -31,11 +31,13 @@ def resample(
     origin = math.floor(_window(first_edge, first_edge + step)[0])
     depth = math.ceil(TILE_COLUMNS * step) + 3  # source columns under one tile's
     width = math.ceil(columns * step) + depth + 2
-    lines = np.zeros((-(-rows // TILE_ROWS) * TILE_ROWS, width), float32)
+    lines = np.empty((-(-rows // TILE_ROWS) * TILE_ROWS, width), float32)
+    lines[rows:] = 0
     lead, first_source = within(-origin, width), within(origin, source_columns)
     for row in range(rows):
         low, high = _window(row_edges[row], row_edges[row + 1])
         line = lines[row]
+        line[:] = 0
         inner = line[lead : lead + source_columns - first_source]
         for ping in range(math.floor(low), math.ceil(high)):
             share = (min(high, ping + 1) - max(low, ping)) / (high - low)

@@ -1,12 +1,27 @@
 """A bounded history of one navigation quantity."""
 
+import math
 from array import array
 from bisect import bisect_right
 from operator import itemgetter
 
 import numpy as np
 
+from onboard.compiled.jit import kernel
+
 _KEPT = 30_000  # readings
+
+
+@kernel
+def later_readings(readings: np.ndarray, latest_s: float, low: float, high: float) -> np.ndarray:
+    """The columns whose time, in row 0, is the latest so far, and whose row 1 lies within limits."""
+    kept, count = np.empty_like(readings), 0
+    for index in range(readings.shape[1]):
+        if readings[0, index] > latest_s and low <= readings[1, index] <= high:
+            for row in range(len(readings)):
+                kept[row, count] = readings[row, index]
+            latest_s, count = readings[0, index], count + 1
+    return kept[:, :count]
 
 
 class Series:
@@ -25,13 +40,11 @@ class Series:
             column.append(value)
         self._trim()
 
-    def extend(self, times_s: np.ndarray, *columns: np.ndarray) -> None:
-        """The same as `append` for each row."""
-        before = np.concatenate(([self.times_s[-1] if self.times_s else -np.inf], times_s[:-1]))
-        is_later = times_s > np.maximum.accumulate(before)
-        self.times_s.frombytes(times_s[is_later].tobytes())
-        for column, values in zip(self.columns, columns, strict=True):
-            column.frombytes(values[is_later].tobytes())
+    def extend(self, readings: np.ndarray, low: float = -math.inf, high: float = math.inf) -> None:
+        """The same as `append` for each column, a time and its values, if its first is within limits."""
+        kept = later_readings(readings, self.times_s[-1] if self.times_s else -math.inf, low, high)
+        for column, values in zip((self.times_s, *self.columns), kept, strict=True):
+            column.frombytes(values.tobytes())
         self._trim()
 
     def between(self, start_s: float, stop_s: float) -> "Series":

@@ -20,7 +20,7 @@ from onboard.swath.trail import Trail
 
 # Pings are placed a stretch at a time, each at one speed. A stretch ends by the data alone,
 # never by how pings were batched.
-_STRETCH_S = 4.0
+_STRETCH_S = 4.0  # for the usual tile; a longer one has longer stretches
 _FIRST_STRETCH_PINGS = 32
 _MOST_STRETCH_PINGS = 256
 _INTERVAL_STRETCHES = 4  # runs of pings that the ping interval is averaged over
@@ -84,7 +84,7 @@ class SideStream:
     def hold_first(self, ping: Ping) -> bool:
         """Take one ping cheaply, if none is waiting. If False, pass it to `add` instead."""
         if is_held := not self._loose and self._stretch_pings + 1 < self._wanted_pings:
-            self._loose = LoosePings(ping)
+            self._loose = LoosePings(ping, self._wanted_pings - self._stretch_pings)
         return is_held
 
     def hold_next(self, ping: Ping) -> bool:
@@ -107,7 +107,7 @@ class SideStream:
                 self._loose.add(pings)
             else:
                 yield from self._add_loose()
-                self._loose = LoosePings(pings)
+                self._loose = LoosePings(pings, 1)
             yield from self._add_loose()
         else:
             yield from self._add_loose()
@@ -223,7 +223,11 @@ class SideStream:
             yield Hole(
                 "gap", self.trail.time_at(start_m), self.now_s, self.trail.end_m - start_m, start_m, pings
             )
-        wanted = _STRETCH_S / self._interval_s if self._interval_s else _FIRST_STRETCH_PINGS
+        wanted = (
+            _STRETCH_S * tiler.grain.hop_factor / self._interval_s
+            if self._interval_s
+            else _FIRST_STRETCH_PINGS
+        )
         if spacing_m:
             # Stretches divide the way to the next tile evenly, so the last ends just as it is due.
             remaining = tiler.distance_wanted_m / spacing_m + 1

@@ -67,7 +67,7 @@ class Tiler:
 
     def _lay_grid(self, grain: Grain) -> None:
         """The search goes on exactly where it stopped."""
-        self._grain, cell_m = grain, self._finest_m * grain.cell_factor
+        self.grain, cell_m = grain, self._finest_m * grain.cell_factor
         self._hop = BLOCK * max(round(grain.hop_factor * self._hop_m / CELL_M / BLOCK), 1)
         margin = min(self._margin, 2 * int(self._rows_searched * self.cell_m / cell_m / 2))
         self._start_m += self._rows_searched * self.cell_m - margin * cell_m
@@ -101,7 +101,7 @@ class Tiler:
         """Every tile that is complete and, at the end of the run, one for the rows left over."""
         while self.distance_wanted_m <= 0:
             # Asked only when a tile is due, so that a replay changes grid at the same ping.
-            if (grain := self._next_grain()) != self._grain:
+            if (grain := self._next_grain()) != self.grain:
                 self._lay_grid(grain)
                 continue
             core_stop = max(self._rows_searched, self._margin) + self._hop

@@ -1,6 +1,7 @@
 """The coarse level, its regions, and the compiled ray caster."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -67,6 +68,17 @@ def test_a_hull_is_marked_hardly_remembered_and_claims_its_deck_but_a_smooth_cha
     is_bright = np.zeros(IMAGE.shape, bool)
     large.add_decks(np.exp(level), kinds, level == -2, is_bright)
     assert_array_equal(is_bright, level > 0.5)
+
+
+@pytest.mark.parametrize(("gap", "is_joined"), [(12, True), (13, False)])
+def test_earlier_parts_are_sought_as_far_back_as_they_can_join_a_new_one(gap, is_joined):
+    kinds = np.zeros((100, 32), np.uint8)
+    kinds[88:, 4:10] = kinds[76 - gap : 88 - gap, 4:10] = kinds[:12, 4:10] = pyramid.BRIGHT
+    coarse = SimpleNamespace(kinds=kinds, standard=np.float32(5) * kinds, rows=100, fresh=90)
+    (region,) = regions.find_regions(coarse)
+    assert (region.top, region.bottom) == (76 - gap if is_joined else 88, 100)
+    assert_array_equal(region.mask, (kinds > 0) & (np.arange(100) >= region.top)[:, None])
+    assert region.candidate["wholeness"] == (0.5 if is_joined else 1)
 
 
 def test_large_parts_and_their_features():

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from onboard.compiled.scalars import random_state
-from onboard.contacts.measure import measure, tightest_rectangle
+from onboard.contacts.measure import footprint, measure, tightest_rectangle, unlit_body
 from onboard.detect import outline, segmentation, small, streaks
-from onboard.detect.chips import divide_by_seabed
+from onboard.detect.chips import chip_bytes, chip_window, divide_by_seabed, to_ratios
 from onboard.detect.finding import Chip, Finding
 from onboard.detect.morphology import grow, row_spans
 from onboard.methods import denoise
@@ -98,6 +98,52 @@ def test_a_chip_is_put_over_its_seabed_and_scaled():
     )
 
 
+def test_a_chip_takes_its_seabed_from_its_own_window_of_the_tile():
+    level, contrast, fine = noise(40, 64), noise(40, 64, seed=1), noise(30, 50, seed=2)
+    down, across = (naive.area_weights(0.4 * np.arange(5 * size + 1), 2 * size) for size in (6, 10))
+    under = (np.float32(down @ one[6:18, 10:30] @ across.T) for one in (level - contrast, contrast))
+    divide_by_seabed(expected := fine.copy(), *under)
+    to_ratios(fine, level, contrast, (3, 9, 5, 15), 0.4)
+    assert_allclose(fine, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("is_long", "left"), [(False, 22), (True, 15)])
+def test_a_chip_holds_the_whole_anomaly_and_a_margin(is_long, left):
+    smoothed = np.zeros((48, 128), np.float32)
+    assert chip_window(smoothed, (20, 30, 30), 125, False) == (14, 26, 24, 41)
+    smoothed[12:27, 25:32], smoothed[12:27, 33:50], smoothed[40:, 25:32] = 3, -3, 3
+    assert chip_window(smoothed, (20, 30, 45), 125, is_long) == (9, 30, left, 53)
+
+
+def test_a_chip_as_bytes():
+    greys, classes = chip_bytes(3 * CHIP, CLASSES == 2, CLASSES == 0, 100)
+    assert_allclose(greys, np.minimum(300 * CHIP, 255).ravel(), atol=1)
+    assert_array_equal(classes, CLASSES.ravel())
+
+
+def test_only_a_clear_shadow_bounds_its_highlight_and_a_speck_is_then_none():
+    highlight, shadow = CLASSES == 2, CLASSES == 0
+    assert not small.bound_by_shadow(highlight, shadow & (np.arange(50) < 19), CLASSES, (12, 18), 0.06)
+    assert_array_equal(highlight, CLASSES == 2)
+    assert small.bound_by_shadow(highlight, shadow, CLASSES, (12, 18), 0.06)
+    assert np.flatnonzero(highlight.any(axis=1)).tolist() == list(range(12, 18))
+    assert small.bound_by_shadow(highlight, shadow, CLASSES, (12, 13), 0.06)
+    assert not highlight.any()
+
+
+@pytest.mark.parametrize(("top_ratio", "width"), [(1.4, 6), (1.2, 2)])
+def test_a_long_top_joins_its_highlight_only_if_it_is_lit(top_ratio, width):
+    ratio, highlight = np.full(CHIP.shape, top_ratio, np.float32), (CLASSES == 2) & (np.arange(50) < 12)
+    expected = (CLASSES == 2) & (np.arange(50) < 10 + width)
+    assert_array_equal(small.with_top(ratio, highlight, CLASSES == 0, 0.4), expected)
+
+
+def test_an_unlit_body_lies_before_its_shadow_or_else_round_its_seed():
+    runs = np.array([[0, 0], [7, 9], [8, 12], [0, 0]])
+    assert unlit_body(runs, (5, 6), 3.0).tolist() == [[1, 4, 7], [2, 5, 8]]
+    assert unlit_body(0 * runs, (5, 6), 5.0).tolist() == [[row, 3.5, 8.5] for row in range(3, 8)]
+
+
 @pytest.mark.parametrize("angle_deg", [0, 30, 100])
 def test_tightest_rectangle(angle_deg):
     corners = (
@@ -106,6 +152,8 @@ def test_tightest_rectangle(angle_deg):
     assert tightest_rectangle(np.column_stack((corners.real, corners.imag))) == pytest.approx(
         (7, 3, 4, 1, np.radians(angle_deg))
     )
+    found = footprint(np.column_stack((corners.real, corners.imag)))[0] @ (1, 1j)
+    assert_allclose(found, corners[[0, 1, 3, 2]])
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,11 @@ def test_halve_and_spread():
     assert_allclose(blocks.spread_blocks(image), naive.from_block_centres(image, 6, 80), atol=1e-6)
 
 
+def test_quarter():
+    image = noise(9, 44)
+    assert_allclose(images.quarter(image), naive.blocks(image[:8], 4, 4).mean(axis=(1, 3)), atol=1e-6)
+
+
 def test_matmul():
     left, right, out = noise(24, 7), noise(7, 48), noise(24, 48)
     matmul(left, right, out)

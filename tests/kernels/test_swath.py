@@ -7,6 +7,7 @@ from onboard.desk.report.waterfall import paint
 from onboard.swath import amplitude, bottom, echoes, gain, polarity
 from onboard.swath.amplitude import Curve
 from onboard.swath.resample import resample
+from onboard.swath.series import Series
 from tests.kernels import naive
 from tests.kernels.naive import noise
 
@@ -71,6 +72,39 @@ def test_water_step():
     means = naive.box_mean(profile[None], 0, 3)[0]
     steps = [means[edge + 3] - means[min(edge // 3 + 3, edge - 4) : edge - 3].max() for edge in range(9, 99)]
     assert polarity.water_step(profile) == pytest.approx(max(steps), abs=1e-4)
+
+
+def test_speckle_and_order():
+    residuals = noise(ROWS, COLUMNS) ** 2 - 1
+    residuals[20:26, 40:44], residuals[20:26, 44:56] = 9, -6
+    smooth = naive.box_mean(residuals, 1, 1)
+    grain = np.clip((residuals - smooth)[:, COLUMNS // 4 :] / 1.5, -3, 3)
+    bright, dark = (np.maximum(sign * smooth / (1.25 * np.abs(smooth).mean()) - 2, 0) for sign in (1, -1))
+    before, after = (
+        sum((first[:, :-lag] * second[:, lag:]).mean() for lag in (3, 6, 9, 12))
+        for first, second in ((bright, dark), (dark, bright))
+    )
+    expected = (grain**3).mean() / grain.std() ** 3, (before - after) / (before + after + 0.004)
+    assert polarity.speckle_and_order(residuals, 1.5) == pytest.approx(expected, rel=1e-3)
+    assert min(expected) > 0.5
+
+
+def test_emptiest_fill():
+    samples = np.abs(noise(ROWS, COLUMNS))
+    shares, _ = np.histogram(samples[::3], 2 * np.linspace(0.2, 0.98, 5))
+    assert amplitude.emptiest_fill(samples, 2.0) == pytest.approx(shares.min() / samples[::3].size / 0.195)
+
+
+def test_a_series_takes_many_readings_as_it_takes_each():
+    readings = np.array([np.cumsum(0.4 + noise(200), dtype=float), *noise(2, 200, seed=1)])
+    readings[1, ::7] = np.nan
+    each, many = Series(2), Series(2)
+    for reading in readings.T[np.abs(readings[1]) <= 1]:
+        each.append(*reading)
+    for part in (readings[:, :90], readings[:, 90:]):
+        many.extend(part.copy(), -1.0, 1.0)
+    assert (many.times_s, many.columns) == (each.times_s, each.columns)
+    assert 30 < len(each.times_s) < 110
 
 
 def test_ringing_ends_at_one_range_and_the_white_water_of_an_inverted_picture_does_not():
