@@ -30,8 +30,8 @@ from onboard.vehicle.journal import Filed
 from onboard.vehicle.recording import Entry, Header, RecordingWriter, Report
 
 _log = logging.getLogger(__name__)
-_WRITE_EVERY_S = 0.3
-_SYNC_EVERY_S = 0.55
+_WRITE_EVERY_S = 0.55
+_SYNC_EVERY_S = 0.2  # at the most; each contact asks for a write of its own
 _RETRY_S = 10.0
 _QUEUE_BYTES = 32 << 20
 _ENTRY_BYTES = 400

@@ -36,7 +36,7 @@ from onboard.vehicle.source import Source
 
 _log = logging.getLogger(__name__)
 DEFAULT_BUDGET_SHARE = 0.25
-_TURN_S = 0.2
+_TURN_S = 1 / 3  # waking costs more than taking in the pings that came meanwhile
 _LONGEST_DRAIN_S = 0.5
 _SILENCE_S = 2.0
 _CLOCK_JUMP_S = 0.25
@@ -288,10 +288,10 @@ class Service:
             if self._missions.was_resumed_in_error(self._mission):
                 self._move_to_a_new_mission()
             intake.put(SetClock(offset_s))
-        if self._missions.is_over(self._mission, now_s - max(intake.heard_s.values())):
-            self._new_mission(NewMission())
         if now_s - self._health.reported_s < 1 - _TURN_S / 2:
             return
+        if self._missions.is_over(self._mission, now_s - max(intake.heard_s.values())):
+            self._new_mission(NewMission())
         self._missions.lock()
         for number in [number for number in self._unstored if self._mission.store.is_stored(number)]:
             self._publish_contact(self._mission.book.entries[number].contact)
