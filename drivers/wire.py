@@ -4,7 +4,6 @@ import dataclasses
 import math
 from typing import Literal, TypeVar
 
-import msgpack
 import msgspec
 import numpy as np
 
@@ -42,15 +41,13 @@ _WirePose = msgspec.defstruct(
 _pose_from = msgspec.msgpack.Decoder(_WirePose).decode
 
 
-def _plain(value: object) -> object:
-    return (
-        value.item() if isinstance(value, np.generic) else msgspec.to_builtins(value, builtin_types=(bytes,))
-    )
+def _plain(value: np.generic) -> object:
+    return value.item()
 
 
 def encode(value: object) -> bytes:
     """Records become maps."""
-    return msgpack.packb(value, default=_plain)
+    return msgspec.msgpack.encode(value, enc_hook=_plain)
 
 
 def decode(data: bytes, kind: type[Kind]) -> Kind:

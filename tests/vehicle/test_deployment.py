@@ -74,7 +74,7 @@ def test_what_is_declared_is_what_is_imported():
     declared = {
         re.match(r"[\w-]+", line)[0]
         for line in chain(project["dependencies"], *map(extras.get, ("desk", "train", "moos", "mavlink")))
-    } - {"tzdata"}  # zoneinfo reads it
+    } - {"tzdata", "msgpack"}  # zoneinfo reads one, and the examples in the docs import the other
     modules = {
         name.partition(".")[0]
         for package in ("drivers", "onboard")
