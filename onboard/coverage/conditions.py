@@ -7,7 +7,7 @@ from msgspec import Struct
 from numpy import float32
 
 from drivers.records import SOUND_SPEED_M_S
-from onboard.compiled.images import BLOCK, halve, within
+from onboard.compiled.images import BLOCK, quarter, within
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.scalars import clamp, fast_log
 from onboard.detect.chances import BAND_FEATURES, FEATURES
@@ -118,7 +118,7 @@ def measure_bands(
 ) -> np.ndarray:
     """`BAND_FEATURES`, in the first columns. `remembered` is the level at each range, NaN at first."""
     cell_m, drop_m, altitude_m, far_m, curvature, height_m = swath
-    out, patches = np.zeros((BANDS, _COLUMNS), float32), halve(halve(level))
+    out, patches = np.zeros((BANDS, _COLUMNS), float32), quarter(level)
     count = len(remembered)
     top = min(core[0] // _PATCH, len(patches) - 1)
     bottom = min(max(core[1] // _PATCH, top + 1), len(patches))

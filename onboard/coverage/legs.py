@@ -27,7 +27,7 @@ _SPARE = 0.002  # of probability, so that the target is passed and not just near
 _LEAST_WORTH = 0.01  # of a line over unsearched seabed; none is flown for less
 _LOYALTY = 0.05  # a new draft must be shorter by this share, since much of a forecast is chance
 _LEAST_LEANING = 0.05  # in spreads
-_DRAFT_WORK, _FINAL_WORK = 1_500_000, 6_000_000
+_DRAFT_WORK, _FINAL_WORK = 900_000, 4_000_000
 _RUN_IN_M, _RUN_OUT_M = 25.0, 10.0
 _ASPECTS = 24  # bearings tried for a second look
 

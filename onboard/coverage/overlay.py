@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from numpy import float32
 
 from onboard.compiled.jit import helper, kernel
-from onboard.compiled.scalars import fast_exp
+from onboard.compiled.scalars import fast_exp, fast_log
 
 # A stretch's row. Its corners are under the vehicle and at the far edge, in metres from the first.
 X, Y, X_SCALE, Y_SCALE, PERIOD, FAR_EAST, FAR_NORTH, END_EAST, END_NORTH = range(9)
@@ -18,19 +19,17 @@ MOST_LOOKS = 8  # combined at one point
 
 # Two looks are unlike once they differ by about this much in bearing, or in the logarithm of range.
 _UNLIKE_RAD, _UNLIKE_RANGE = math.radians(45), 0.5
-_WHOLLY_UNLIKE = 3.75  # the exponential is then under a millionth
 _MOST_NOVELTY = 0.8  # even unlike looks are at the same object, on the same seabed
 _SEAM = 1e-3  # of a stretch's length, so that no point falls between two
 
 
 @helper
-def novelty(turn_rad: float, range_m: float, other_range_m: float) -> float:
-    """N = 0.8 (1 - exp(-(turn / 45 degrees)^2 - (log(range ratio) / 0.5)^2)): what a second look is worth."""
-    turn = (turn_rad - 2 * math.pi * math.floor(turn_rad / (2 * math.pi) + 0.5)) / _UNLIKE_RAD
-    if abs(turn) > _WHOLLY_UNLIKE:
-        return _MOST_NOVELTY
-    ratio = math.log((range_m + 1) / (other_range_m + 1)) / _UNLIKE_RANGE
-    return _MOST_NOVELTY * max(1.0 - float(fast_exp(np.float32(-turn * turn - ratio * ratio))), 0.0)
+def unlikeness(turn_rad: float, range_m: float, other_range_m: float) -> float32:
+    """U = (turn / 45 degrees)^2 + (log(range ratio) / 0.5)^2, between two looks."""
+    turns = float32(turn_rad) * float32(1 / (2 * math.pi))
+    turn = (turns - np.rint(turns)) * float32(2 * math.pi / _UNLIKE_RAD)
+    ratio = fast_log(float32(range_m + 1) / float32(other_range_m + 1)) * float32(1 / _UNLIKE_RANGE)
+    return float32(turn * turn + ratio * ratio)
 
 
 @helper
@@ -68,14 +67,14 @@ def rank_look(looks: np.ndarray, count: int, chance: float, bearing_rad: float, 
 
 @helper
 def missed_by_all(looks: np.ndarray, count: int) -> float:
-    """1 - P = product of (1 - N p) over looks, where N is a look's least novelty against any better one."""
-    missed = 1.0
-    for look in range(count):
-        worth = 1.0
+    """1 - P = product of (1 - N p) over looks. N = 0.8 (1 - exp(-U)), by the better look that is likest."""
+    missed = 1.0 - looks[0, CHANCE] if count else 1.0
+    for look in range(1, count):
+        least = float32(math.inf)
         for better in range(look):
             turn_rad = looks[look, BEARING_RAD] - looks[better, BEARING_RAD]
-            worth = min(worth, novelty(turn_rad, looks[look, RANGE_M], looks[better, RANGE_M]))
-        missed *= 1 - worth * looks[look, CHANCE]
+            least = min(least, unlikeness(turn_rad, looks[look, RANGE_M], looks[better, RANGE_M]))
+        missed *= 1 - _MOST_NOVELTY * max(1.0 - float(fast_exp(-least)), 0.0) * looks[look, CHANCE]
     return missed
 
 

@@ -16,6 +16,7 @@ MOST_LEGS = 200
 _SHORTEST_LEG_RANGES = 0.7
 _STEP_RANGES, _HEAT_RANGES = 0.6, 0.05  # the usual size of a move, and of a loss that is accepted at first
 _ROUNDS, _LAST_ROUNDS = 24, 6
+_LOOK_WORK = 5  # what each earlier look adds to the work of a point, against one leg
 _STIFFNESS = 3.0  # how fast the price follows what is lacking
 _LAST_RISE = 1.6  # of the price, in each of the last rounds
 # A leg's row: its start, direction and length, the bearing of its port beam, and cos and sin of twice that.
@@ -179,8 +180,11 @@ def shortened(
     points, price_m = np.arange(len(seabed.places)), costs.price_m
     missed = missed_after(seabed, route, points)
     total, length_m = 0.0, cost_m(route, costs)
-    for one in missed:
-        total += one
+    point_work = 2.0 * MOST_LOOKS
+    for point in range(len(points)):
+        total += missed[point]
+        for look in range(seabed.looks.shape[1]):
+            point_work += _LOOK_WORK * (seabed.looks[point, look, CHANCE] > 0) / len(points)
     for round_ in range(_ROUNDS):
         heat_m, done = _HEAT_RANGES * seabed.far_m * max(1 - 1.2 * round_ / _ROUNDS, 0.0), 0
         is_ending = round_ >= _ROUNDS - _LAST_ROUNDS
@@ -196,7 +200,7 @@ def shortened(
                 trial_total += after[index] - missed[under[index]]
             trial_m, done = (
                 cost_m(trial, costs),
-                done + len(points) + len(under) * (len(trial) + 2 * MOST_LOOKS),
+                done + len(points) + len(under) * (len(trial) + round(point_work)),
             )
             before, now = total / most_missed - 1, trial_total / most_missed - 1
             if is_ending:
