@@ -37,7 +37,7 @@ from onboard.detect.background import EIGENVECTOR_ITERATIONS
 from onboard.detect.diffusion import COORDINATES, diffusion_map, extend, patch_features
 from onboard.detect.effort import FULL_EFFORT, LADDER
 from onboard.detect.nonlocal_means import PATCH_RADIUS, SEARCH_RADIUS
-from onboard.detect.segmentation import segment_chip
+from onboard.detect.segmentation import PAPER_SCHEDULE, segment_chip
 
 FEW_FRAMES, MANY_FRAMES = 4, 64
 LANDMARKS = 64
@@ -112,7 +112,7 @@ def on_a_chip(_):
     denoising_s, opencv_s, frogs_s, otsu_s = paired(
         lambda: methods.denoise(chip),
         lambda: cv2.fastNlMeansDenoising(chip, None, 20, *sizes),
-        lambda: segment_chip(smooth, random_state(0)),
+        lambda: segment_chip(smooth, PAPER_SCHEDULE.global_rounds, random_state(0)),
         lambda: np.digitize(smooth, threshold_multiotsu(smooth, 3)),
         rounds=200,
     )
