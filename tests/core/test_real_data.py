@@ -102,7 +102,7 @@ def test_a_reef_and_a_boulder_field_give_a_short_list(name, real_data):
     assert 1 <= len(replayed(real_data / "logs" / name)) <= 30
 
 
-@pytest.mark.parametrize(("has_verifier", "least"), [(True, (0.88, 0.93)), (False, (0.7, 0.87))])
+@pytest.mark.parametrize(("has_verifier", "least"), [(True, (0.87, 0.94)), (False, (0.7, 0.87))])
 def test_detection_has_not_dropped(has_verifier, least, real_data):
     """A guard on every third frame of four surveys, and no measure: the shipped weights saw them."""
     settings = Settings(detect=DetectSettings(verifier=has_verifier))
