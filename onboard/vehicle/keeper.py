@@ -32,6 +32,11 @@ class Keeper:
         """It reaches the disk within a second."""
         self._stretches.append(stretch)
 
+    @property
+    def has_stored_coverage(self) -> bool:
+        """Whether every stretch is on the disk."""
+        return not self._stretches
+
     def keep(self, orders: Orders) -> bool:
         """Waits up to 200 ms. True if they are on the disk by then."""
         self._ordered.clear()

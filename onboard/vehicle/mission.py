@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from drivers.records import EARLIEST_UNIX_S, SIDES
+from drivers.records import EARLIEST_UNIX_S, SIDES, Side
 from onboard.contacts.book import ContactBook
 from onboard.coverage.map import Stretch
 from onboard.coverage.stretches import unix_time
@@ -45,6 +45,8 @@ class Mission:
                 known.add(mark)
                 self.book.coverage.add(stretch)
         self.keeper = Keeper(folder)
+        self._reached: dict[Side, Reach] = {}  # published, but perhaps not yet on the disk
+        self._are_gaps_taken = False
         ledger.close_run(time.time())
         self._write_ledger()
         self.store = store.ContactStore(folder, stored)
@@ -58,6 +60,7 @@ class Mission:
     def begin_track(self) -> int:
         """Returns how many have been begun. Until `end_track`, a restart will report a gap."""
         self.ledger.tracks += 1
+        self._reached.clear()
         self.ledger.reaches = [Reach(side, 0, time.time()) for side in SIDES]
         self._write_ledger()
         return self.ledger.tracks
@@ -74,15 +77,15 @@ class Mission:
         return [Filed(entry.contact, list(entry.looks.values())) for entry in entries]
 
     def note_coverage(self, coverage: Coverage) -> None:
-        """A restart's gap would begin after this."""
-        for reach in self.ledger.reaches:
-            if reach.side == coverage.side and coverage.last_ping is not None:
-                reach.ping, reach.source = coverage.last_ping + 1, coverage.source[:100]
-                reach.unix_s = coverage.time + coverage.duration_s if coverage.time else time.time()
-        self._write_ledger()
+        """Once it is settled, a restart's gap would begin after this."""
+        if coverage.last_ping is not None:
+            unix_s = coverage.time + coverage.duration_s if coverage.time else time.time()
+            side = coverage.side
+            self._reached[side] = Reach(side, coverage.last_ping + 1, unix_s, coverage.source[:100])
 
-    def gaps(self, speed_m_s: float) -> list[Coverage]:
-        """What earlier runs left unsearched by dying. Call `forget_gaps` once they are published."""
+    def take_gaps(self, speed_m_s: float) -> list[Coverage]:
+        """What earlier runs left unsearched by dying. Until `settle`, a later run would have them too."""
+        gaps, self._are_gaps_taken = [] if self._are_gaps_taken else self.ledger.gaps, True
         return [
             Coverage(
                 state="gap",
@@ -94,13 +97,17 @@ class Mission:
                 length_m=gap.length_s * speed_m_s,
                 is_speed_nominal=True,
             )
-            for gap in self.ledger.gaps
+            for gap in gaps
         ]
 
-    def forget_gaps(self) -> None:
-        """They have been published."""
-        self.ledger.gaps = []
-        self._write_ledger()
+    def settle(self) -> None:
+        """If the map is on the disk, strike what it holds from the ledger. A kill can then lose neither."""
+        has_told_gaps = self._are_gaps_taken and self.ledger.gaps
+        if (self._reached or has_told_gaps) and self.keeper.has_stored_coverage:
+            self.ledger.reaches = [self._reached.get(reach.side, reach) for reach in self.ledger.reaches]
+            self.ledger.gaps = [] if has_told_gaps else self.ledger.gaps
+            self._reached.clear()
+            self._write_ledger()
 
     def mark_active(self, moment: Moment) -> None:
         """Pings were heard then."""

@@ -70,7 +70,7 @@ class Recorder:
         self.unrecorded = 0
         self._config = config
         self._queue: deque[tuple[Item, bool]] = deque()
-        self._bytes_in = self._bytes_out = self._bytes_written = 0
+        self._bytes_in = self._bytes_out = self._bytes_written = self._coverage_end = 0
         self._track: NewTrack | None = None
         self._file: BinaryIO | None = None
         self._writer: RecordingWriter | None = None
@@ -89,6 +89,8 @@ class Recorder:
         if isinstance(entry, NewTrack | MoveTrack) or self._bytes_in - self._bytes_out < _QUEUE_BYTES:
             self._bytes_in += weight_bytes(entry)
             self._queue.append((entry, is_dropped))
+            if isinstance(entry, Coverage):
+                self._coverage_end = self._bytes_in
         else:
             self.unrecorded += isinstance(entry, Ping)
             self._fail("the disk is not keeping up")
@@ -97,6 +99,11 @@ class Recorder:
     def is_recording(self) -> bool:
         """Whether it is meant to, and can."""
         return self._config.record and self.error is None
+
+    @property
+    def has_written_coverage(self) -> bool:
+        """Whether all that was put has been handed to the system, or given up."""
+        return self._bytes_written >= self._coverage_end
 
     def catch_up(self) -> None:
         """Wait a moment for what has been put to be handed to the system, where a kill cannot lose it."""

@@ -112,6 +112,7 @@ class Service:
             self._recorder.close()
             self._mission.store.close()
             self._mission.keeper.close()
+            self._mission.settle()
             self._advisor.close()
             self._publisher.close()
             self._missions.unlock()
@@ -279,6 +280,8 @@ class Service:
     def _keep_time(self, now_s: float) -> None:
         intake = self.intake
         self._steer_sonar(now_s)
+        if self._recorder.has_written_coverage:
+            self._mission.settle()
         for side, heard_s in intake.heard_s.items():
             if heard_s > self._flushed_s[side] and now_s - heard_s >= _SILENCE_S:
                 self._flushed_s[side] = heard_s
@@ -300,11 +303,9 @@ class Service:
 
     def _send_status(self, state: Literal["running", "stopped"]) -> None:
         # Gaps wait for the first status, so that subscribers have had time to come back.
-        if self._publisher.is_bound and (
-            gaps := self._mission.gaps(self._config.navigation.nominal_speed_m_s)
-        ):
+        if self._publisher.is_bound:
+            gaps = self._mission.take_gaps(self._config.navigation.nominal_speed_m_s)
             self._add_stretches(list(map(Stretch, gaps)))
-            self._mission.forget_gaps()
         navigation = self._detector.navigation_status(time.monotonic())
         status = self._health.status(state, self._mission, self._sources, len(self._unstored), navigation)
         self.intake.record(status)
