@@ -11,7 +11,9 @@ from drivers.simulator.scene import Scene, SeabedObject
 from drivers.simulator.survey import Survey, survey_with_objects
 from onboard import Contact, Detector
 from onboard.desk.text import table
+from onboard.detect.effort import FULL_EFFORT
 from onboard.geo.geodesy import offset_m
+from onboard.schema.controls import SetEffort
 
 SONARS = {
     "15 m, 2.5 cm": {"range_m": 15, "samples": 600, "altitude_m": 3, "ping_rate_hz": 40},
@@ -37,10 +39,11 @@ def apart_m(item, contact):
     )
 
 
-def measure_errors(surveys):
+def measure_errors(surveys, effort=FULL_EFFORT):
     errors = Errors()
     for survey in surveys:
         detector, published_s, now_s = Detector(), {}, 0
+        detector.feed(SetEffort(effort))
         for record in [*in_arrival_order(survey.records()), None]:
             now_s = record.time_s if isinstance(record, Ping) else now_s
             for message in detector.feed(record) if record else detector.flush():
@@ -173,6 +176,8 @@ def main():
             rows,
         )
     )
+    lowest = measure_errors((survey_with_objects(12, seed=seed) for seed in (11, 12)), effort=0)
+    print(f"At effort 0, on flat seabed, latency is {np.percentile(lowest.latency_m, 95):.1f} m.")
     hard_cases()
 
 
