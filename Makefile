@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test test-bounds test-packaging lint benchmark endurance accuracy papers reference docs wheel

@@ -3,8 +3,8 @@
 # with a network. It fails if any dependency has no wheel for the board.
 set -euo pipefail
 
-folder="${1:?usage: deploy/fetch-wheels.sh DIR [PYTHON_VERSION, default 3.11] [ARCHITECTURE, default aarch64] [EXTRAS]}"
-version="${2:-3.11}" architecture="${3:-aarch64}"
+folder="${1:?usage: deploy/fetch-wheels.sh DIR [PYTHON_VERSION, default 3.14] [ARCHITECTURE, default aarch64] [EXTRAS]}"
+version="${2:-3.14}" architecture="${3:-aarch64}"
 pip=("${PYTHON:-python3}" -m pip --quiet --disable-pip-version-check)
 
 platforms=(--platform "manylinux2014_$architecture")

@@ -31,10 +31,10 @@ interpreter="$(realpath "$("$python" -c 'import sys; print(sys._base_executable)
     fail "$python does not run; name another with PYTHON=/path/to/python"
 case "$interpreter" in
     "$root"/home/* | "$root"/root/* | "$root"/run/user/*)
-        fail "$interpreter is under a home folder, which the service cannot see. Use the system's: sudo PYTHON=/usr/bin/python3 deploy/install.sh" ;;
+        fail "$interpreter is under a home folder, which the service cannot see. Name another: sudo PYTHON=/path/to/python deploy/install.sh" ;;
 esac
-"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-    fail "Python 3.11 or later is needed; name one with PYTHON=/path/to/python"
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 14))' ||
+    fail "Python 3.14 or later is needed; name one with PYTHON=/path/to/python"
 "$python" -c 'import ensurepip' 2>/dev/null || fail "run: apt install python3-venv"
 
 home="$root/opt/sidewatch" cache="$root/var/cache/sidewatch" config="$root/etc/sidewatch/sidewatch.toml"

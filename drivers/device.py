@@ -42,7 +42,7 @@ class Connection(NamedTuple):
 
     name: str
     address: str
-    make_device: Callable[[Notes], "Device"]
+    make_device: Callable[[Notes], Device]
 
 
 def address_of(key: str, text: str | None, schemes: tuple[str, ...]) -> Address:

@@ -31,7 +31,7 @@ class Address:
     baud: int | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         try:
             parts = urlsplit(text.strip())
             if parts.scheme in ("tcp", "udp", "udpout") and parts.hostname and parts.port:

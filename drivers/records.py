@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Ping:
     spacing_m: float | None = None  # along track, where the source fixes it, as a picture does
     is_ground_range: bool = False
 
-    def shares_layout(self, other: "Ping") -> bool:
+    def shares_layout(self, other: Ping) -> bool:
         """Whether the two can be rows of one block."""
         return (
             self.range_m == other.range_m
@@ -104,7 +104,7 @@ class PingBlock:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, pings: Sequence[Ping]) -> "PingBlock":
+    def of(cls, pings: Sequence[Ping]) -> PingBlock:
         """From pings that share a layout."""
         return cls(
             pings[0],
@@ -115,7 +115,7 @@ class PingBlock:
         )
 
     @classmethod
-    def unscaled(cls, first: Ping, times_s: np.ndarray, samples: np.ndarray) -> "PingBlock":
+    def unscaled(cls, first: Ping, times_s: np.ndarray, samples: np.ndarray) -> PingBlock:
         """From rows that are all scaled as `first` is."""
         count = len(times_s)
         return cls(first, times_s, samples, np.ones(count, np.float32), np.zeros(count, np.float32))
@@ -123,7 +123,7 @@ class PingBlock:
     def __len__(self) -> int:
         return len(self.times_s)
 
-    def __getitem__(self, part: slice) -> "PingBlock":
+    def __getitem__(self, part: slice) -> PingBlock:
         return PingBlock(
             self.first, self.times_s[part], self.samples[part], self.scales[part], self.offsets[part]
         )
@@ -181,11 +181,10 @@ class PoseBlock:
             yield Pose(**{name: value for name, value in named if value == value})
 
 
-Other = TypeVar("Other")
 Record = Ping | PingBlock | Pose | PoseBlock
 
 
-def in_arrival_order(records: Iterable[Record | Other]) -> Iterator[Ping | Pose | Other]:
+def in_arrival_order[Other](records: Iterable[Record | Other]) -> Iterator[Ping | Pose | Other]:
     """Unpack blocks, and interleave those that cover the same time as they would arrive live."""
     held: list[tuple[float, int, int, Ping | Pose]] = []
     held_sides: set[Side] = set()

@@ -2,14 +2,13 @@
 
 import dataclasses
 import math
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 import numpy as np
 
 from drivers.records import CENTRED, POSE_FIELDS, InputError, Law, Mount, Ping, Pose, Side
 
-Kind = TypeVar("Kind")
 SampleType = Literal["uint8", "uint16", "int16", "uint32", "float32"]
 _SAMPLE_TYPES: dict[str, SampleType] = {
     "u1": "uint8",
@@ -50,7 +49,7 @@ def encode(value: object) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_plain)
 
 
-def decode(data: bytes, kind: type[Kind]) -> Kind:
+def decode[Kind](data: bytes, kind: type[Kind]) -> Kind:
     """Raises ValueError if the bytes are not msgpack, or are not of that kind."""
     try:
         return msgspec.msgpack.decode(data, type=kind)

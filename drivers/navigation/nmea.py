@@ -86,7 +86,7 @@ def poses_in(text: bytes, time_s: float, notes: Notes, needs_checksums: bool = T
             if reduce(xor, body) != int(checksum, 16) if checksum else needs_checksums:
                 raise ValueError
             readings = _readings(name[2:], fields + _ABSENT_FIELDS)
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             notes.damage["NMEA sentences that fail their checksum or cannot be parsed"] += 1
             continue
         if readings is None:

@@ -74,7 +74,7 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
                 + float(record[40:44].strip(b"\0"))
             )
             range_m = record[71] or dict(enumerate(PERIODS_MS, _FIRST_RANGE_INDEX))[record[46]]
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             notes.damage["pings with an unreadable time or range"] += 1
             continue
         if record[3000:4094] != sentences:

@@ -117,7 +117,7 @@ class JsfParser:
                     found += [(0, pose) for pose in self._sensor(kind, body)]
                 else:
                     self._notes.unused[f"messages of type {kind}"] += 1
-            except (struct.error, ValueError):
+            except struct.error, ValueError:
                 self._notes.damage[
                     f"messages of type {kind} that are malformed or in an unknown sample format"
                 ] += 1

@@ -44,7 +44,7 @@ def recognises(head: bytes) -> bool:
 
 
 @cache
-def _utm(zone: int, is_south: bool) -> "Proj":
+def _utm(zone: int, is_south: bool) -> Proj:
     from pyproj import Proj
 
     if not 1 <= zone <= 60:
@@ -87,5 +87,5 @@ def read(path: Path, options: ReadOptions, notes: Notes) -> Iterator[Record]:
                     yield Ping(side, time_s, np.frombuffer(record, np.uint8, count, at - count), range_m)
             else:
                 notes.unused[f"records of kind {kind:#x}"] += 1
-        except (struct.error, ValueError):
+        except struct.error, ValueError:
             notes.damage["malformed records"] += 1

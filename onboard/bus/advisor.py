@@ -64,7 +64,7 @@ class Advisor:
             self.area = area
         return msgspec.structs.asdict(self.area) if self.area else {"polygon": None, "frame": None}
 
-    def _region(self) -> "Region":
+    def _region(self) -> Region:
         from onboard.coverage.area import Region
 
         if self.area is None:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import zmq
@@ -25,7 +25,6 @@ from onboard.schema.status import Status
 from onboard.schema.topics import CHIP, COVERAGE, DETECTION, SCHEMA_VERSION, STATUS, TOPICS, requests_endpoint
 
 Fields = dict[str, Any]
-Answer = TypeVar("Answer")
 Handlers = Mapping[type[Request], Callable[[Any], Fields | Future[Fields]]]
 
 _log = logging.getLogger(__name__)
@@ -193,7 +192,7 @@ class Publisher:
         self._context.term()
 
 
-def _refusing(work: Callable[[], Answer]) -> Answer | Fields:
+def _refusing[Answer](work: Callable[[], Answer]) -> Answer | Fields:
     try:
         return work()
     except InputError as error:
@@ -208,7 +207,7 @@ def _answer(body: bytes, handlers: Handlers) -> Fields | Future[Fields]:
     try:
         fields = decode(body, Fields)
         kind = kinds[fields["request"]]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return {"error": f"send a msgpack map whose request is one of: {', '.join(map(str, kinds))}"}
     try:
         request = msgspec.convert(fields, kind)

@@ -50,7 +50,7 @@ def _load(path: Path) -> tuple[bytes, bytes | None]:
 
 def guard(
     context: zmq.Context[zmq.Socket[bytes]], sockets: list[zmq.Socket[bytes]], folder: Path
-) -> "ThreadAuthenticator":
+) -> ThreadAuthenticator:
     from zmq.auth.thread import ThreadAuthenticator  # it loads asyncio, which is 5 MB
 
     public, secret = _load(folder / "server.key_secret")

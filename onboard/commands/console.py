@@ -18,7 +18,7 @@ def tell(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
-def progress(total: float, label: str, items: Iterable[Any] | None = None, unit: str = "") -> "tqdm[Any]":
+def progress(total: float, label: str, items: Iterable[Any] | None = None, unit: str = "") -> tqdm[Any]:
     """Shown only in a terminal, and only once the work has taken a moment."""
     return tqdm(
         items, label, total, leave=False, disable=None, delay=0.5, unit=unit, unit_scale=unit in ("B", "%")

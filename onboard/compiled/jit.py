@@ -6,15 +6,12 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import numba
 
 from onboard.compiled.loading import KernelCache
 from onboard.compiled.location import cache_root, discard_damaged, seal
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 # Reordering is allowed, so that sums vectorise; assuming away NaN and infinity is not.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
@@ -62,7 +59,7 @@ def seal_cache() -> None:
         _directories[directory] = False
 
 
-def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def kernel[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Compile on first use, and keep the machine code on disk."""
     compiled = numba.njit(fastmath=_FAST_MATH, error_model="numpy", nogil=True, no_cfunc_wrapper=True)(
         function
@@ -82,7 +79,7 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return cast(Callable[Parameters, Result], compiled)
 
 
-def helper(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def helper[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """A small function that kernels absorb, so that loops round it still vectorise."""
     compiled = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True, no_cfunc_wrapper=True)(
         function
@@ -90,6 +87,6 @@ def helper(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return cast(Callable[Parameters, Result], compiled)
 
 
-def template(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def template[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """A function that takes another as an argument. It is pasted into its caller, which stays cacheable."""
     return cast(Callable[Parameters, Result], numba.njit(inline="always")(function))

@@ -53,7 +53,7 @@ def discard_damaged(directory: Path) -> bool:
     """Remove each kernel that has a damaged file, which numba would fail on or run. True if there was one."""
     try:
         checksums = dict(json.loads((directory / _CHECKSUMS).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         checksums = {}
     is_damaged = False
     for path in list(directory.glob("*/*.nb[ic]")):

@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from onboard.detect.effort import FULL_EFFORT
 from onboard.schema.messages import Coverage
-
-Result = TypeVar("Result")
 
 # Shares of the deadline. A tile with objects costs three quiet ones, and stepping up must leave room for it.
 _STEP_DOWN_LOAD, _STEP_UP_LOAD = 0.7, 0.3
@@ -26,7 +23,7 @@ class Governor:
         self._share, self._clock = share, clock
         self._calm = 0
 
-    def timed(self, work: Callable[..., Sequence[Result]], *arguments: object) -> Sequence[Result]:
+    def timed[Result](self, work: Callable[..., Sequence[Result]], *arguments: object) -> Sequence[Result]:
         """Run `work`. If it reports tiles, they share its time."""
         started_s = self._clock()
         results = work(*arguments)

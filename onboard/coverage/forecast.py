@@ -93,7 +93,7 @@ def _eases(looks: np.ndarray, profile: Profile, cell_m: float) -> np.ndarray:
     return scales * (eases + root @ signs)[..., 0]
 
 
-def seabed_of(region: "Region", coverage: CoverageMap, profile: Profile) -> Seabed:
+def seabed_of(region: Region, coverage: CoverageMap, profile: Profile) -> Seabed:
     """A point in each cell of a table, off its centre, so that no line's edge runs along a row of them."""
     area_m2 = region.shape.area
     cell_m = min(profile.far_m / _CELLS_A_RANGE, math.sqrt(area_m2 / _FEWEST_POINTS))

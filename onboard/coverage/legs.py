@@ -161,7 +161,7 @@ class Planner:
         self._route = NO_LEGS
 
     def legs_over(
-        self, region: "Region", coverage: CoverageMap, profile: Profile, target: float, start: complex | None
+        self, region: Region, coverage: CoverageMap, profile: Profile, target: float, start: complex | None
     ) -> Legs:
         """There are none once its mean is on target."""
         _, is_inside, chances = region.sample(coverage)

@@ -93,7 +93,7 @@ def _edges_m(far_cm: int, count: int) -> list[float]:
 def bands_of(far_m: float, percents: bytes) -> list[Band]:
     """Equal bands, from under the vehicle out to `far_m`."""
     edges_m = _edges_m(round(100 * far_m), len(percents) or 1)
-    return list(map(Band, edges_m, edges_m[1:], map(_SHARES.__getitem__, percents)))
+    return list(map(Band, edges_m, edges_m[1:], map(_SHARES.__getitem__, percents), strict=False))
 
 
 def _locate(coverage: Coverage, swath: Swath, first: Fix | None, first_drop_m: float) -> float:
@@ -158,7 +158,7 @@ def tile_coverage(
     if path_m > _JUMP_RATIO * coverage.length_m + _JUMP_SLACK_M:
         trust *= coverage.length_m / path_m
     trust *= geometry.drop_m < layout.range_m
-    shares = map(operator.mul, conditions.seen_shares, chances.tolist())
+    shares = map(operator.mul, conditions.seen_shares, chances.tolist(), strict=True)
     # A share that is not a number counts as unsearched.
     return coverage, bytes([int(trust * share + 0.5) if share > 0 else 0 for share in shares]), swath
 

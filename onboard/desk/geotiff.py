@@ -93,7 +93,7 @@ class _Level:
                 out[row * TILE :, column * TILE :][:TILE, :TILE] = tile
         return out
 
-    def halved(self) -> "_Level":
+    def halved(self) -> _Level:
         """In a picture an empty pixel is left out of the mean. A probability of 0 is not."""
         level = _Level(self._file, (-(-self.shape[0] // 2), -(-self.shape[1] // 2)), self._kind.type)
         for row, column in sorted({(row // 2, column // 2) for row, column in self.offsets}):

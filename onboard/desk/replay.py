@@ -41,7 +41,7 @@ class TrackResult:
     logs: list[LogResult]
     filings: list[Filing] = field(default_factory=list)
     stretches: range = range(0)  # its part of the survey's map
-    artwork: "Artwork | None" = None
+    artwork: Artwork | None = None
     is_as_flown: bool = False
     area: Area | None = None
     settings: Settings | None = None
@@ -76,7 +76,7 @@ def _run_track(
     number: int,
     job: Job,
     progress: Progress | None = None,
-    broadcast: "Broadcast | None" = None,
+    broadcast: Broadcast | None = None,
     book: ContactBook | None = None,
 ) -> TrackResult:
     """With no book to file in, it returns its filings."""

@@ -31,7 +31,7 @@ class Trace:
     """Of one track. A knot's `log` is an index into `sources`."""
 
     sources: list[str] = field(default_factory=list)
-    numbers: dict[Side, "array[float]"] = field(default_factory=lambda: {side: array("d") for side in SIDES})
+    numbers: dict[Side, array[float]] = field(default_factory=lambda: {side: array("d") for side in SIDES})
 
     def knots(self, side: Side) -> np.ndarray:
         """In order along track."""

@@ -59,7 +59,7 @@ class Job:
     is_reviewed: bool = False
     time_zone: str | None = None  # of the logs' time stamps, if it is not UTC
 
-    def projection(self) -> "Projection | None":
+    def projection(self) -> Projection | None:
         """None unless a coordinate system was named."""
         if self.crs is None:
             return None

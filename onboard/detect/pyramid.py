@@ -269,7 +269,7 @@ class CoarseLevel:
         self._memory = np.zeros((2, width), float32)  # the range profile, and the spread about it
         self._altitude = 0.0
 
-    def regridded(self, tile: Tile) -> "CoarseLevel":
+    def regridded(self, tile: Tile) -> CoarseLevel:
         """The same history and memory, in the cells of this next tile."""
         new = CoarseLevel(tile)
         scale = new.cell_m / self.cell_m

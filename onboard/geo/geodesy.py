@@ -11,7 +11,7 @@ Point = tuple[float, float]
 
 
 @cache
-def _wgs84() -> "Geod":
+def _wgs84() -> Geod:
     from pyproj import Geod  # logs without navigation need not wait for it
 
     return Geod(ellps="WGS84")

@@ -17,7 +17,7 @@ class Tie(Struct, frozen=True):
     degrees: Point
     turn: complex = 1 + 0j  # from a step in the local frame to one in true metres east and north
 
-    def aligned(self, earlier: "Tie") -> "Tie":
+    def aligned(self, earlier: Tie) -> Tie:
         """A grid's north is not quite true north, which shows between ties that are far enough apart."""
         step = complex(*earlier.metres) - complex(*self.metres)
         if abs(step) < _SHORTEST_BASELINE_M:

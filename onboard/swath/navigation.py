@@ -155,7 +155,7 @@ class Navigator:
             if all(name in columns for name in names):
                 frame.add_many(times_s, *(columns[name].astype(np.float64) for name in names))
 
-    def between(self, start_s: float, stop_s: float) -> "Navigator":
+    def between(self, start_s: float, stop_s: float) -> Navigator:
         """A copy that gives the same answers for those times, and is never added to."""
         self._catch_up()
         part, start_s = Navigator.__new__(Navigator), start_s - 2 * self._settings.stale_s

@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_right
-from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -11,7 +10,6 @@ from drivers.records import METRES_A_DEGREE
 from onboard.swath import screening
 from onboard.swath.series import Series
 
-Coordinate = TypeVar("Coordinate", float, np.ndarray)
 FASTEST_M_S = 12.0  # anything faster is a corrupt field
 SHORTEST_WINDOW_S = 0.8
 _USUAL_WINDOW_S, _LONGEST_WINDOW_S = 4.0, 30.0
@@ -57,13 +55,15 @@ class Positions:
         totals = self._state[screening.TOTALS]
         return int(totals[screening.REJECTED]), int(totals[screening.JUMPS])
 
-    def is_sane(self, x: Coordinate, y: Coordinate) -> np.ndarray | bool:
+    def is_sane[Coordinate: (float, np.ndarray)](self, x: Coordinate, y: Coordinate) -> np.ndarray | bool:
         """Zero degrees by zero is an empty field."""
         if self.is_geographic:
             return (abs(x) <= 360) & (abs(y) <= 90) & ((x != 0) | (y != 0))
         return (abs(x) <= 1e8) & (abs(y) <= 1e8)
 
-    def _in_metres(self, x: Coordinate, y: Coordinate) -> tuple[Coordinate, Coordinate]:
+    def _in_metres[Coordinate: (float, np.ndarray)](
+        self, x: Coordinate, y: Coordinate
+    ) -> tuple[Coordinate, Coordinate]:
         east = x - self._origin[0]
         if self.is_geographic:
             east = (east + 180) % 360 - 180
@@ -94,7 +94,7 @@ class Positions:
         fixes = np.column_stack((times_s[rows], *self._in_metres(x[rows], y[rows])))
         self.series.extend(np.ascontiguousarray(screening.screen(self._state, fixes, 2 * self._stale_s)))
 
-    def between(self, start_s: float, stop_s: float) -> "Positions":
+    def between(self, start_s: float, stop_s: float) -> Positions:
         """A copy that answers for those times, and is never added to."""
         if not self.series.times_s:
             return _NONE

@@ -47,7 +47,7 @@ class Series:
             column.frombytes(values.tobytes())
         self._trim()
 
-    def between(self, start_s: float, stop_s: float) -> "Series":
+    def between(self, start_s: float, stop_s: float) -> Series:
         """A copy of the readings in that time, and of one on either side."""
         part = slice(max(bisect_right(self.times_s, start_s) - 2, 0), bisect_right(self.times_s, stop_s) + 1)
         copy = Series.__new__(Series)

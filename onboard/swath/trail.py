@@ -48,7 +48,7 @@ class Trail:
             forgotten = max(bisect_left(self._knot_pings, self._first_timed) - 1, 0)
             del self._knots_m[:forgotten], self._knot_pings[:forgotten]
 
-    def since(self, along_m: float) -> "Trail":
+    def since(self, along_m: float) -> Trail:
         """A copy of the trail from this place on."""
         knot = max(bisect_right(self._knots_m, along_m, 1, len(self._knots_m) - 1) - 1, 0)
         copy, first = Trail.__new__(Trail), max(int(self._knot_pings[knot]), self._first_timed)

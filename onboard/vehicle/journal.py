@@ -5,7 +5,6 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -13,7 +12,6 @@ from onboard.contacts.locate import Look
 from onboard.schema.messages import Contact
 
 FILE_NAME, COVERAGE_NAME = "contacts.journal", "coverage.journal"
-Record = TypeVar("Record")
 
 
 class Filed(msgspec.Struct, tag=True):
@@ -32,7 +30,7 @@ def append(path: Path, records: Iterable[msgspec.Struct]) -> None:
         os.fdatasync(file.fileno())
 
 
-def read(path: Path, kind: type[Record]) -> Iterator[Record]:
+def read[Record](path: Path, kind: type[Record]) -> Iterator[Record]:
     """Every line that is whole."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         for line in file:

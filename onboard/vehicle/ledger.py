@@ -59,7 +59,7 @@ def read_ledger(folder: Path) -> Ledger | None:
     """None if it is missing or damaged."""
     try:
         return msgspec.json.decode((folder / FILE_NAME).read_bytes()[: 4 * _BYTES], type=Ledger)
-    except (OSError, msgspec.DecodeError):
+    except OSError, msgspec.DecodeError:
         return None
 
 

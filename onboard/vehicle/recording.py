@@ -10,7 +10,7 @@ import struct
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import msgspec
 from mcap.exceptions import McapError
@@ -44,7 +44,6 @@ _CHARTED_CONTACTS = 100  # the latest, drawn for a viewer
 
 Entry = Ping | Pose | Control
 Report = Filed | Coverage | VehicleStatus
-Tagged = TypeVar("Tagged", SetEffort, Filed)
 
 
 class Header(msgspec.Struct, kw_only=True):
@@ -228,7 +227,7 @@ def read(path: Path, notes: Notes) -> Iterator[Input]:
                 notes.damage["unusable messages"] += 1
 
 
-def _tagged(path: Path, kind: type[Tagged]) -> Iterator[Tagged]:
+def _tagged[Tagged: (SetEffort, Filed)](path: Path, kind: type[Tagged]) -> Iterator[Tagged]:
     """The few messages of one kind. Searching the bytes is far quicker than reading every record."""
     mark = encode({"type": kind.__name__})[1:]
     with path.open("rb") as file:

@@ -208,7 +208,7 @@ class ContactStore:
         try:
             database.executescript(_SCHEMA)
             sync_folder(self._folder)
-        except (sqlite3.Error, OSError):
+        except sqlite3.Error, OSError:
             database.close()
             raise
         return database

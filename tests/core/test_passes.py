@@ -158,7 +158,7 @@ def test_simulate_flies_a_lawnmower_with_faults(tmp_path):
         assert sidewatch("simulate", tmp_path / f"{name}.xtf", *plan, *faults).status == 0
     clean, spoilt = (replayed(tmp_path / f"{name}.xtf") for name in ("clean", "spoilt"))
     assert len(clean) == len(spoilt) == 6
-    assert 1 < max(map(apart_m, clean, spoilt)) < 9
+    assert 1 < max(map(apart_m, clean, spoilt, strict=True)) < 9
     assert "--lines" in sidewatch("simulate", tmp_path / "one.xtf", "--fault", "drift").err
 
 

@@ -1,7 +1,7 @@
 """Runs labelled frames through the core, and tabulates the result."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,8 +14,6 @@ from onboard.desk.text import table
 from onboard.desk.workers import worker_pool
 from onboard.schema.settings import Settings
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _SIZE_EDGES_M = (1.2, 2.0)
 _RANGE_EDGES = (1 / 3, 2 / 3)
 _SCORES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
@@ -28,7 +26,9 @@ def _run_shared(index: int) -> Any:
     return _shared[-1](index)
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], jobs: int
+) -> Iterator[Result]:
     """The first item runs here. Forked workers inherit its kernels, and `work` with all that it refers to."""
     yield from map(work, items[: 1 if jobs > 1 else None])
     if jobs > 1 and len(items) > 1:

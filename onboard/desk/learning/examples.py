@@ -59,7 +59,7 @@ class Examples:
     area_m2: float = 0.0  # that was searched for them
 
     @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+    def joined(cls, parts: Sequence[Examples]) -> Examples:
         """All as one."""
         views = [part.views for part in parts if len(part.views)]
         return cls(

@@ -71,7 +71,7 @@ class Model(nn.Module):
                 torch.tensor(np.moveaxis(channels_last, -1, 1).copy()),
                 torch.tensor(matrix[-1]),
             )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
         """Logits for a batch of squeezed pictures."""

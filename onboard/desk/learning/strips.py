@@ -46,7 +46,7 @@ class Patch(NamedTuple):
     lit: np.ndarray | None = None
     dark: np.ndarray | None = None
 
-    def moved(self, down: float, out: float, stretch: float = 1.0, widening: float = 1.0) -> "Patch":
+    def moved(self, down: float, out: float, stretch: float = 1.0, widening: float = 1.0) -> Patch:
         """Shifted, and then scaled."""
         top, bottom = ((edge + down) * stretch for edge in (self.top, self.bottom))
         near, far, end = ((edge + out) * widening for edge in (self.near, self.far, self.end))
@@ -67,7 +67,7 @@ class Strip:
     patches: list[Patch] = field(default_factory=list)
     grain: float = 1.0  # the sonar's resolution, in pixels
 
-    def crop(self, top: int, rows: int) -> "Strip":
+    def crop(self, top: int, rows: int) -> Strip:
         """A copy of these rows, in float32."""
         part = slice(top, top + rows)
         patches = [

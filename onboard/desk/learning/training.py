@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -34,7 +33,6 @@ from onboard.detect.scorer import Scorer
 from onboard.detect.search import Method
 from onboard.detect.weights import Weights, shipped_weights
 
-Result = TypeVar("Result")
 STEPS, ADAPTING_STEPS = 14_000, 3600
 _ADAPTED_SHARE = 1 / 3
 _STRIPS_A_STEP = 1.25
@@ -57,7 +55,7 @@ class Plan:
     on_progress: Callable[[float], object] = lambda _: None  # told each further share of the work
 
 
-def _each(
+def _each[Result](
     work: Callable[[int, Generator], Result], count: int, stage: int, share: float, plan: Plan
 ) -> Iterator[Result]:
     """Each piece of work has its own seed, so the result does not depend on the number of processes."""

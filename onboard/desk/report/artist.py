@@ -30,7 +30,7 @@ class Sketch:
     corner_m: tuple[float, float]  # of the chip: along track, and in slant range
 
     @classmethod
-    def round_box(cls, track: int, box_m: tuple[float, float, float, float], margin_m: float) -> "Sketch":
+    def round_box(cls, track: int, box_m: tuple[float, float, float, float], margin_m: float) -> Sketch:
         """For a picture that is yet to be cut from the waterfall."""
         start_m, stop_m, near_m, far_m = box_m
         columns, rows = (round((span_m + 2 * margin_m) * 10) for span_m in (far_m - near_m, stop_m - start_m))
