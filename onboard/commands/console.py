@@ -1,6 +1,7 @@
 """What commands share in talking to a person. All of it goes to standard error."""
 
 import sys
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from drivers.records import InputError
 from onboard.desk.text import printable
 
 tqdm.monitor_interval = 0  # its thread would be forked into workers
+tqdm.set_lock(threading.RLock())  # its own lock starts a process, which would outlive the command
 
 
 def tell(line: str) -> None:
