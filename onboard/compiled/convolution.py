@@ -7,8 +7,9 @@ row for each input, in order of row, column and channel, and then one of biases.
 import numpy as np
 from numpy import float32
 
+from onboard.compiled.images import BLOCK
 from onboard.compiled.jit import helper, kernel
-from onboard.compiled.matmul import TILE_ROWS, apply_layer
+from onboard.compiled.matmul import NO_FLOOR, TILE_ROWS, apply_layer
 
 # Winograd's F(4, 3): four rows of output from six products in place of twelve.
 _KERNEL_MIX = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
@@ -26,7 +27,6 @@ _INPUT_MIX = np.array(
 )
 _OUTPUT_MIX = np.array([[1, 1, 1, 1, 1], [0, 1, -1, 2, -2], [0, 1, 1, 4, 4], [1, -1, 8, -8, 1]], float32)
 PRODUCTS = len(_KERNEL_MIX)
-NO_FLOOR = -1e30
 
 
 @helper
@@ -78,6 +78,23 @@ def convolve(
     steps = (stride * width * channels, stride * channels, out.shape[1] * outputs, outputs)
     places = _places(rows, columns, steps, border * (steps[2] + outputs))
     apply_layer(padded, places, _offsets(layer[0], layer, width, channels), weights, out, floor)
+    return out
+
+
+@kernel
+def first_output(padded: np.ndarray, weights: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    """The first channel of weights * padded + bias."""
+    if layer[0] * layer[1] * layer[3] > 1 or padded.shape[2] % BLOCK:
+        return convolve(padded, weights, layer, 0, NO_FLOOR)[:, :, 0].copy()
+    out, factors = np.empty(padded.shape[:2], float32), weights[:, 0].copy()
+    cells, logits, channels = padded.reshape(-1), out.reshape(-1), padded.shape[2]
+    for cell in range(len(logits)):
+        total = factors[channels]
+        for block in range(channels // BLOCK):
+            for lane in range(BLOCK):
+                channel = np.uint64(block * BLOCK + lane)
+                total += cells[np.uint64(cell * channels) + channel] * factors[channel]
+        logits[cell] = total
     return out
 
 

@@ -16,6 +16,7 @@ from onboard.compiled.jit import kernel
 
 TILE_ROWS = 8
 TILE_COLUMNS = 16
+NO_FLOOR = -np.inf
 _VECTOR = ir.VectorType(ir.FloatType(), TILE_COLUMNS)
 
 
@@ -107,9 +108,10 @@ def apply_layer(
     out: np.ndarray,
     floor: float,
 ) -> None:
-    """`multiply_windows`, plus the last row of `right`, and at least `floor`.
+    """left @ right, plus the last row of `right`, and at least `floor`.
 
-    `places` has a row of starts in `cells`, and a row of where in `out` each product goes.
+    left[i, k] is cells[starts[i] + offsets[k]], and is never built. `places` has a row of those starts, and
+    a row of where in `out` each product goes.
     """
     starts, targets = places[0], places[1]
     if len(starts) % TILE_ROWS or right.shape[1] % TILE_COLUMNS or len(right) != len(offsets) + 1:
@@ -120,29 +122,15 @@ def apply_layer(
 
 
 @kernel
-def multiply_windows(
-    cells: np.ndarray, starts: np.ndarray, offsets: np.ndarray, right: np.ndarray, out: np.ndarray
-) -> None:
-    """out = left @ right, where left[i, k] is cells[starts[i] + offsets[k]] and is never built.
-
-    All is float32, and `out` is a whole number of tiles.
-    """
-    rows, columns = out.shape
-    if (
-        rows % TILE_ROWS
-        or columns % TILE_COLUMNS
-        or (rows, len(offsets), columns) != (len(starts), *right.shape)
-    ):
-        raise ValueError("a product needs whole tiles of matching shapes")
-    for column in range(0, columns, TILE_COLUMNS):
-        for row in range(0, rows, TILE_ROWS):
-            _multiply_tile(row, column, cells, starts, offsets, right, out)
-
-
-@kernel
 def matmul(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    rows, depth = left.shape
+    """out = left @ right. All is float32, and `out` is a whole number of tiles."""
+    (rows, depth), columns = left.shape, out.shape[1]
+    if rows % TILE_ROWS or columns % TILE_COLUMNS or (len(out), depth, columns) != (rows, *right.shape):
+        raise ValueError("a product needs whole tiles of matching shapes")
     layout = np.empty(rows + depth, np.intp)
     for index in range(len(layout)):
         layout[index] = index * depth if index < rows else index - rows
-    multiply_windows(left, layout[:rows], layout[rows:], right, out)
+    starts, offsets = layout[:rows], layout[rows:]
+    for column in range(0, columns, TILE_COLUMNS):
+        for row in range(0, rows, TILE_ROWS):
+            _multiply_tile(row, column, left, starts, offsets, right, out)

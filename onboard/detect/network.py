@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy import float32
 
-from onboard.compiled.convolution import NO_FLOOR, convolve, convolve_mixed, mixed_weights
+from onboard.compiled.convolution import convolve, convolve_mixed, first_output, mixed_weights
 from onboard.compiled.jit import kernel
 from onboard.compiled.matmul import TILE_COLUMNS
 
@@ -46,22 +46,17 @@ def run_layers(
         source, target = standard[row], features.reshape(rows + 2 * border, -1)[row + border, border:]
         for column in range(columns):
             target[column] = source[column] / (abs(source[column]) + float32(SQUEEZE_SIGMAS))
-    before, first = features, 0
-    for index in range(len(layers)):
-        layer, is_last = layers[index], index == len(layers) - 1
+    first = 0
+    for index in range(len(layers) - 1):
+        layer, border = layers[index], layers[index + 1, 4]
         size, is_mixed = layer[6], layer[7]
-        matrix, before = weights[first : first + size].reshape(-1, layer[2]), features
-        border, floor = (0, NO_FLOOR) if is_last else (layers[index + 1, 4], 0.0)
+        matrix = weights[first : first + size].reshape(-1, layer[2])
         if is_mixed:
-            features = convolve_mixed(before, matrix, layer, border, floor)
+            features = convolve_mixed(features, matrix, layer, border, 0.0)
         else:
-            features = convolve(before, matrix, layer, border, floor)
+            features = convolve(features, matrix, layer, border, 0.0)
         first += size
-    logits = np.empty(features.shape[:2], float32)
-    for row in range(len(logits)):
-        for column in range(logits.shape[1]):
-            logits[row, column] = features[row, column, 0]
-    return logits, before
+    return first_output(features, weights[first:].reshape(-1, layers[-1, 2]), layers[-1]), features
 
 
 class Network:
@@ -82,7 +77,7 @@ class Network:
             ].reshape(area, inputs, -1)
             padded[-1, : layer.outputs] = matrix[-1]
             # An unpadded layer's output is too small to repay the mixing.
-            is_mixed = (layer.rows, layer.stride) == (3, 1) and layer.padding > 0
+            is_mixed = (layer.rows, layer.stride) == (3, 1) and layer.padding > 0 and number < len(layers) - 1
             parts.append((mixed_weights(padded) if is_mixed else padded).ravel())
             shape = (layer.rows, layer.columns, outputs, layer.stride, layer.padding, layer.dilation)
             table.append((*shape, len(parts[-1]), is_mixed))

@@ -8,7 +8,7 @@ from numpy import float32
 from numpy.typing import DTypeLike
 
 from drivers.records import Ping, PingBlock
-from onboard.compiled.jit import kernel
+from onboard.compiled.jit import helper, kernel
 from onboard.compiled.scalars import fast_exp
 from onboard.swath.resample import resample
 
@@ -35,6 +35,26 @@ def ping_positions(edges_m: np.ndarray, along_m: float, cell_m: float, rows: int
 
 
 @kernel
+def _sample(
+    amplitudes: np.ndarray, edges_m: np.ndarray, place: tuple[float, float, float, float], out: np.ndarray
+) -> None:
+    along_m, cell_m, first_edge, step = place
+    resample(amplitudes, ping_positions(edges_m, along_m, cell_m, len(out)), first_edge, step, out)
+
+
+@kernel
+def _space_evenly(edges_m: np.ndarray, start: int, stop: int, spacing_m: float) -> None:
+    first_m = edges_m[start]
+    for step in range(1, stop - start + 1):
+        edges_m[start + step] = first_m + step * spacing_m
+
+
+@helper
+def _size(value: float32) -> float32:
+    return abs(value) if abs(value) < float32(1e30) else float32(0)
+
+
+@kernel
 def to_amplitudes(
     samples: np.ndarray, scales: np.ndarray, offsets: np.ndarray, how: tuple[bool, bool], out: np.ndarray
 ) -> None:
@@ -43,18 +63,19 @@ def to_amplitudes(
     last = np.uint64(samples.shape[1] - 1)
     for row in range(len(out)):
         source, target, scale, offset = samples[row], out[row], scales[row], offsets[row]
-        if is_backwards:
+        if is_decibel:
             for column in range(len(target)):
-                target[column] = float32(source[last - np.uint64(column)]) * scale + offset
+                level = float32(source[last - np.uint64(column) if is_backwards else np.uint64(column)])
+                target[column] = level * scale + offset
+            for column in range(len(target)):
+                level = target[column]
+                target[column] = _size(fast_exp(level * _NEPERS_A_DECIBEL)) if level > -np.inf else float32(0)
+        elif is_backwards:
+            for column in range(len(target)):
+                target[column] = _size(float32(source[last - np.uint64(column)]) * scale + offset)
         else:
             for column in range(len(target)):
-                target[column] = float32(source[column]) * scale + offset
-        for column in range(len(target) * is_decibel):
-            level = target[column]
-            target[column] = fast_exp(level * _NEPERS_A_DECIBEL) if level > -np.inf else float32(0)
-        for column in range(len(target)):
-            size = abs(target[column])
-            target[column] = size if size < float32(1e30) else float32(0)
+                target[column] = _size(float32(source[column]) * scale + offset)
 
 
 def amplitudes_of(block: PingBlock, out: np.ndarray | None = None) -> np.ndarray:
@@ -92,9 +113,8 @@ class Echoes(Struct, frozen=True):
 
     def sample(self, along_m: float, slant_m: float, cell_m: float, out: np.ndarray) -> None:
         """Fill `out` with mean amplitudes in square cells, from that corner."""
-        row_edges = ping_positions(self.edges_m, along_m, cell_m, len(out))
         first_edge = (slant_m - self.layout.start_m) / self.sample_m
-        resample(self.amplitudes, row_edges, first_edge, cell_m / self.sample_m, out)
+        _sample(self.amplitudes, self.edges_m, (along_m, cell_m, first_edge, cell_m / self.sample_m), out)
 
 
 class EchoBuffer:
@@ -106,7 +126,6 @@ class EchoBuffer:
         self.sample_m = (layout.range_m - layout.start_m) / self._samples
         self._amplitudes = np.empty((256, self._samples), np.float32)
         self._edges_m = np.full(257, start_m)
-        self._edge_numbers = np.arange(257.0)
         self._first = self._count = 0
 
     def append(self, block: PingBlock, spacing_m: float) -> None:
@@ -127,13 +146,11 @@ class EchoBuffer:
             for first in range(0, added, at_once):
                 part = amplitudes_of(block[first : first + at_once])
                 rows, out = (
-                    self._edge_numbers[: len(part) + 1],
+                    np.arange(len(part) + 1.0),
                     self._amplitudes[start + first :][: len(part)],
                 )
                 resample(part, rows, first_edge, self.sample_m / sample_m, out)
-        self._edges_m[start + 1 : stop + 1] = (
-            self._edge_numbers[1 : added + 1] * (distance_m / added) + self._edges_m[start]
-        )
+        _space_evenly(self._edges_m, start, stop, distance_m / added)
         self._count = stop
 
     def forget_before(self, along_m: float) -> None:
@@ -161,6 +178,5 @@ class EchoBuffer:
             np.empty((capacity, self._samples), np.float32),
             np.empty(capacity + 1),
         )
-        self._edge_numbers = np.arange(capacity + 1.0)
         self._amplitudes[:kept], self._edges_m[: kept + 1] = amplitudes, edges_m
         self._first, self._count = 0, kept
