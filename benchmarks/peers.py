@@ -73,7 +73,7 @@ def replay_and_yolo(folder):
 
     efforts = {"replay, each further 1024 pings": FULL_EFFORT, "the same at the lowest effort": 0}
     works = [partial(replay, path, effort) for effort in efforts.values() for path in (few, many)]
-    times_s = in_turns(*works, lambda: [session.run(None, feed) for _ in range(runs)], rounds=9)
+    times_s = in_turns(*works, lambda: [session.run(None, feed) for _ in range(runs)], rounds=21)
     peer_s = times_s[:, -1] / runs
     for number, work in enumerate(efforts):
         ours_s = (times_s[:, 2 * number + 1] - times_s[:, 2 * number]) / (MANY_FRAMES - FEW_FRAMES)
