@@ -2,14 +2,15 @@
 
 import time
 from collections import deque
-from itertools import count, islice
+from functools import partial
+from itertools import count, islice, zip_longest
 
 import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.inputs import endless_line
 from benchmarks.navigation import elsewhere, survey_of
-from benchmarks.timing import run_here, show, side_by_side
+from benchmarks.timing import in_turns, run_here, show, side_by_side
 from drivers.reading import Notes, ReadOptions
 from drivers.simulator.box import search_box
 from onboard import Detector, Subscriber
@@ -25,24 +26,25 @@ CONTACTS = (100, 10_000)
 
 
 def readers(folder):
-    sweeps, rows = list(islice(endless_line(600), max(PINGS))), []
-    for write in (*writers.NAVIGATED, writers.png):
-        row = [write.__name__]
-        for pings in PINGS:
-            path = write(folder / f"{write.__name__}-{pings}", sweeps[:pings])
-            reading_s, replay_s = side_by_side(
-                lambda path=path: deque(records_of(Log("", path), ReadOptions(), Notes()), 0),
-                lambda path=path: run_here("replay", path),
-                rounds=3,
-            )
-            row += [f"{1e6 * time_s / pings:.1f}" for time_s in (reading_s, replay_s)]
-        rows.append(row)
-    row = ["Python API, a pose and two pings at a time"]
+    """The formats take turns, so that each is paired with XTF's time in the same round."""
+    sweeps, formats = list(islice(endless_line(600), max(PINGS))), (*writers.NAVIGATED, writers.png)
+    rows = [[name] for name in (*(write.__name__ for write in formats), "Python API, ping by ping")]
     for pings in PINGS:
-        (time_s,) = side_by_side(lambda pings=pings: detected(sweeps[:pings]), rounds=3)
-        row += ["-", f"{1e6 * time_s / pings:.1f}"]
-    heading = [f"{what}, {pings} pings" for pings in PINGS for what in ("reading", "all")]
-    show("Microseconds for each ping of 2 x 600 samples", ["", *heading], [*rows, row])
+        paths = [write(folder / f"{write.__name__}-{pings}", sweeps[:pings]) for write in formats]
+        reading_s = side_by_side(*(partial(read_through, path) for path in paths), rounds=3)
+        all_s = in_turns(
+            *(partial(run_here, "replay", path) for path in paths), partial(detected, sweeps[:pings])
+        )
+        ratios = np.median(all_s / all_s[:, [formats.index(writers.xtf)]], axis=0)
+        for row, read_s, whole_s, ratio in zip_longest(rows, reading_s, np.median(all_s, axis=0), ratios):
+            row += [f"{1e6 * time_s / pings:.1f}" if time_s else "-" for time_s in (read_s, whole_s)]
+            row.append(f"{ratio:.2f}")
+    heading = [name for pings in PINGS for name in (f"{pings} pings: reading", "all", "against XTF")]
+    show("Microseconds for each ping of 2 x 600 samples", ["", *heading], rows)
+
+
+def read_through(path):
+    deque(records_of(Log("", path), ReadOptions(), Notes()), 0)
 
 
 def detected(sweeps):
