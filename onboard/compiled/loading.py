@@ -30,7 +30,16 @@ def _spare_blas() -> None:
             del sys.modules[_BLAS]
 
 
+class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    @classmethod
+    def get_suitable_cache_subpath(cls, py_file: str) -> str:
+        """The folder is named for the source already, so where that is installed does not matter."""
+        return "code"
+
+
 class _MachineCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
     def rebuild(self, target_context: Any, payload: Any) -> Any:
         """A kernel's bitcode is parsed only if a new kernel is compiled against it."""
         (name, kind, (machine_code, bitcode)), function, *rest = payload

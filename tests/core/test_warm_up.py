@@ -1,6 +1,10 @@
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import drivers
+import onboard
 from drivers.simulator.scene import SeabedObject
 from drivers.simulator.survey import survey_with_objects
 from onboard.core.warm_up import warm_up
@@ -45,3 +49,16 @@ assert "numba.np.linalg" not in sys.modules
 print(numba.njit(lambda image: halve(image)[0, 0])(numpy.ones((2, 2), "f4")))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1.0\n"
+
+
+def test_a_copy_installed_elsewhere_finds_the_kernels_compiled(tmp_path):
+    """It is told that they are warm, so systemd would not be asked to wait for them."""
+    warm_up()
+    for package in (drivers, onboard):
+        shutil.copytree(Path(package.__file__).parent, tmp_path / package.__name__)
+    program = (
+        "import numpy; from onboard.compiled import images; images.halve(numpy.ones((2, 2), 'f4'));"
+        "print(images.__file__, len(images.halve.stats.cache_hits), len(images.halve.stats.cache_misses))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed == f"{tmp_path}/onboard/compiled/images.py 1 0\n"
