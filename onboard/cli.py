@@ -313,9 +313,15 @@ def _fail(message: object) -> int:
     return 1
 
 
+def _skip_last_collection() -> None:
+    # PyTorch's compiler lists its uncollected objects as leaks.
+    if "torch" not in sys.modules:
+        gc.freeze()
+
+
 def _module_of(command: str) -> ModuleType:
     """The libraries' objects last until the end, so searching them for garbage only costs time."""
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     gc.disable()
     try:
         return import_module(f"onboard.commands.{command}")
