@@ -11,7 +11,7 @@ from onboard.schema.controls import SetEffort
 from onboard.schema.settings import DetectSettings, Settings
 from onboard.swath.echoes import SAMPLE_KINDS, amplitudes_of
 
-COLD_NOTICE = "Compiling for this processor. This happens once, and takes about a minute on a desktop."
+COLD_NOTICE = "Compiling for this processor. This happens once, and takes a minute or two on a desktop."
 _MARK = "warm"
 
 
