@@ -28,6 +28,7 @@ from tests.vehicle.rig import Rig
 FAULTS = 1000
 PINGS_AN_HOUR = 20 * 3600
 LEVELS = range(FULL_EFFORT + 1)
+AT_FULL_EFFORT, LADDER_RUNS = (95, 90, 80), 5
 
 # The core's work takes this many times as long as it would: it sleeps for the difference.
 _SLOWED_SERVICE = """
@@ -112,24 +113,33 @@ def throttled(folder):
     show(f"The service on a core slowed {slowdown:.0f} times, to miss 1 tile in 20", heading, rows)
 
 
-def ladder(_):
+def kept_in_budget(records):
     """The real governor, on a clock that advances by the measured cost at the level that it chose."""
-    records = [record for sweep in joined_frames(80) for record in (sweep.pose, *sweep.pings)]
     runs = [timed_tiles(records, level) for level in LEVELS]
     # The lowest level's tiles are longer, so costs are taken for each second of pings, at the same place.
     places_s = runs[FULL_EFFORT].durations_s.cumsum()
     loads = np.array(
         [np.interp(places_s, one.durations_s.cumsum(), one.costs_s / one.durations_s) for one in runs]
     )
-    tile, rows = Coverage(state="searched", source="", side="port", time=None, duration_s=1.0, effort=0), []
-    for percent in (95, 90, 80):
+    tile = Coverage(state="searched", source="", side="port", time=None, duration_s=1.0, effort=0)
+    for percent in AT_FULL_EFFORT:
         ticks_s = []
         governor = Governor(np.percentile(loads[FULL_EFFORT], percent), ticks_s.pop)
         for tile_s in loads.T:
             ticks_s += [tile_s[governor.level], 0.0]
             governor.timed(list, [tile])
-        rows.append([percent, f"{100 - 100 * governor.late_tiles / governor.tiles:.1f}"])
-    show(f"% of {loads.shape[1]} tiles inside their budget", ["at full effort", "with the ladder"], rows)
+        yield 100 - 100 * governor.late_tiles / governor.tiles
+
+
+def ladder(_):
+    records = [record for sweep in joined_frames(80) for record in (sweep.pose, *sweep.pings)]
+    runs = np.array([list(kept_in_budget(records)) for _ in range(LADDER_RUNS)])
+    rows = [
+        [percent, f"{np.median(kept):.2f}", f"{kept.min():.2f}"]
+        for percent, kept in zip(AT_FULL_EFFORT, runs.T, strict=True)
+    ]
+    heading = ["at full effort", "with the ladder: median", "worst"]
+    show(f"% of tiles inside their budget, in {LADDER_RUNS} runs", heading, rows)
 
 
 def faults(folder):
