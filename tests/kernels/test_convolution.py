@@ -27,8 +27,9 @@ def convolved(features, layer, matrix):
         Layer(4, 2, 9, stride=2, padding=1),
     ],
 )
-def test_a_network_is_its_convolutions_in_turn(rows, middle):
-    layers, random = [Layer(3, 3, 5, padding=1), middle, Layer(1, 1, 1)], np.random.default_rng(rows)
+@pytest.mark.parametrize("last", [Layer(1, 1, 1), Layer(1, 3, 2, stride=2)])
+def test_a_network_is_its_convolutions_in_turn(rows, middle, last):
+    layers, random = [Layer(3, 3, 5, padding=1), middle, last], np.random.default_rng(rows)
     standard, matrices = 5 * noise(rows, 13), []
     expected = (standard / (np.abs(standard) + SQUEEZE_SIGMAS))[..., None]
     for layer in layers:

@@ -59,7 +59,9 @@ def script(path, text):
 
 def test_the_installer_refuses_a_python_that_the_service_could_not_see(tmp_path):
     python = script(tmp_path / "home/pi/.pyenv/python", 'echo "$0"')
-    assert "is under a home folder" in refusal_of_the_installer(tmp_path, PYTHON=str(python))
+    refusal = refusal_of_the_installer(tmp_path, PYTHON=str(python))
+    assert "is under a home folder" in refusal
+    assert "PYTHON=/path/to/python" in refusal
 
 
 def test_the_installer_refuses_a_32_bit_system(tmp_path):
