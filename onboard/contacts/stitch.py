@@ -75,6 +75,9 @@ def _covers(large: Piece, small: Piece) -> bool:
 def _is_same(first: Piece, second: Piece) -> bool:
     if first.is_large != second.is_large:
         return _covers(first, second) if first.is_large else _covers(second, first)
+    # A later outline may leave out a bow that is still a part of its region.
+    if second.is_large and _covers(second, first):
+        return True
     one, other = first.shape, second.shape
     reach_m = _LARGE_REACH_M if first.is_large else _TOUCHING_M
     if _gap_m(one.along_span_m, other.along_span_m) > reach_m:

@@ -1,6 +1,7 @@
 """Outlines a large candidate, on a picture that is flattened over a span long enough to leave it standing."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -65,6 +66,13 @@ def _without_bumps(spans: np.ndarray) -> np.ndarray:
     return spans
 
 
+def _trim_end(end: np.ndarray) -> None:
+    """In place, on rows that lead away from a hull's shadow: the hull stops at its first break."""
+    end[_LOW_END:] = False
+    for last, row in pairwise(end[:_LOW_END]):
+        row &= (np.convolve(last, (1, 1, 1), "same") * row).any()
+
+
 def large_object(
     classes: np.ndarray, region: np.ndarray, is_bright: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +82,8 @@ def large_object(
     shadow = largest_part(np.where(region & ~highlight, classes, HIGHLIGHT), SHADOW, whole, 2)
     if np.count_nonzero(shadow) > np.count_nonzero(highlight):
         rows = np.flatnonzero(shadow.any(axis=1))
-        highlight[: max(rows[0] - _LOW_END, 0)] = highlight[rows[-1] + 1 + _LOW_END :] = False
+        for end in (highlight[: rows[0]][::-1], highlight[rows[-1] + 1 :]):
+            _trim_end(end)
         # What is bright beyond the shadow is seabed.
         starts = np.interp(np.arange(len(region)), rows, longest_runs(shadow, 1)[rows, 0])
         highlight &= np.arange(region.shape[1]) < starts[:, None] + _LOW_END * ~shadow.any(

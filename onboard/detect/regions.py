@@ -15,6 +15,7 @@ from onboard.detect.pyramid import BRIGHT, DEEP_SHADOW, ODD_SIGMAS, ORDINARY, Co
 # In cells of 48 cm. What is smaller than this fits the fine level.
 _SHORTEST, _FEWEST = 9, 18
 _JOINING_RADII = (6, 3)  # along track, and in range
+_BRIDGED_RADII, _DEBRIS_RADII = (12, 6), (2, 2)  # debris between two parts lets them lie further apart
 _SURROUNDINGS = 64  # coarse rows before a region, that show how odd the seabed was already
 
 
@@ -78,7 +79,7 @@ def large_parts(kinds: np.ndarray, first_row: int) -> np.ndarray:
                     parts = np.zeros((len(kinds), columns), float32)
                 for index in range(count * is_large):
                     parts[cells[index, 0], cells[index, 1]] = count
-                    first_row = min(first_row, max(cells[index, 0] - 2 * _JOINING_RADII[0] - 1, 0))
+                    first_row = min(first_row, max(cells[index, 0] - 2 * _BRIDGED_RADII[0] - 1, 0))
     return parts[first_row:]
 
 
@@ -115,13 +116,19 @@ def describe(
     candidate["surroundings"] = math.log(odd / around + 0.01)
 
 
+def _widened(mask: np.ndarray, radii: tuple[int, int]) -> np.ndarray:
+    return box_mean(mask.astype(float32), *radii) > 1e-3
+
+
 def find_regions(coarse: CoarseLevel) -> list[Region]:
     """Those that reach the newest rows, each with all its history. Parts close together are one region."""
     kinds, recent = coarse.kinds[: coarse.rows], max(coarse.fresh - 1, 0)
     parts = large_parts(kinds, recent)
     if not len(parts):
         return []
-    top, is_part, is_near = len(kinds) - len(parts), parts > 0, box_mean(parts, *_JOINING_RADII) > 0.05
+    top, is_part = len(kinds) - len(parts), parts > 0
+    is_near = _widened(is_part, _JOINING_RADII)
+    is_near |= _widened(is_part, _BRIDGED_RADII) & _widened(kinds[top:] != ORDINARY, _DEBRIS_RADII)
     seeds, regions = is_part[recent - top :].copy(), []
     while seeds.any():
         row, column = divmod(int(seeds.argmax()), seeds.shape[1])

@@ -105,11 +105,13 @@ def _add_dull_top(
         return
     if (top := _streak(ratio, shadow, (*rows, start - reach, start + reach // 2), 1.0, cell_m)) is None:
         return
-    columns, brightest = np.flatnonzero(top.any(axis=0)), (box_mean(ratio, 1, 1) * top).max(axis=0)
+    smooth = box_mean(ratio, 1, 1) * top
+    columns, brightest = np.flatnonzero(top.any(axis=0)), smooth.max(axis=0)
     # Bright seabed before an object has no face. In a short chip the face may be out of view.
     has_face = brightest.argmax() < columns[len(columns) // 3] and brightest.max() > _FACE * ratio[top].mean()
     if columns.mean() < start and (has_face or (columns[0] == 0 and start * cell_m < _LONGEST_TOP_M)):
-        highlight |= top & ~shadow
+        # The mean along range smears a bright face towards the sonar.
+        highlight |= top & ~shadow & np.logical_or.accumulate(smooth > (1 + ratio[top].mean()) / 2, axis=1)
 
 
 def one_object(

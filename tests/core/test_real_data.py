@@ -97,6 +97,13 @@ def test_demowreck(real_data):
     assert sum(contact["side"] == "port" for contact in contacts) <= 2
 
 
+@pytest.mark.parametrize("skipped", range(4, 48, 8))
+def test_the_broken_wreck_is_whole_wherever_the_tiles_fall(skipped, real_data):
+    sweeps = list(sweeps_of(read_log(real_data / "logs" / "Demowreck.xtf")))[skipped:]
+    contacts = detected(record for sweep in sweeps for record in (sweep.pose, *sweep.pings))
+    assert max(contact["length_m"] for contact in contacts) == pytest.approx(100, rel=0.15)
+
+
 @pytest.mark.parametrize("name", ["barbados-iver2.logdoc", "humminbird/test.DAT"])
 def test_a_reef_and_a_boulder_field_give_a_short_list(name, real_data):
     assert 1 <= len(replayed(real_data / "logs" / name)) <= 30

@@ -10,6 +10,7 @@ from benchmarks.simulated import cylinders_found, field_of, found_once
 from drivers.simulator.scene import Scene, SeabedObject
 from drivers.simulator.survey import Survey
 from onboard import Contact, Coverage, DetectSettings, Settings
+from onboard.detect.small import one_object
 from tests.support import apart_m, assert_finds, detected, messages_of
 
 
@@ -107,6 +108,14 @@ def test_sizes_in_a_turn_are_corrected_and_flagged(out_m):
     assert not detected(replace(line(box(14, 20, 1.8), length_m=40), turn_deg_m=0).records())[0][
         "is_size_distorted"
     ]
+
+
+def test_a_dull_top_starts_at_its_face():
+    ratio = np.random.default_rng(0).normal(1, 0.05, (160, 120)).astype(np.float32)
+    ratio[68:92, 40:48], ratio[68:92, 48:80], ratio[68:92, 80:105] = 5, 1.25, 0.1
+    classes = np.digitize(ratio, (0.5, 3)).astype(np.uint8)
+    highlight, _ = one_object(ratio, classes, (80, 70), 0.04)
+    assert np.flatnonzero(highlight[80])[[0, -1]] == pytest.approx((40, 79), abs=1)
 
 
 def test_among_ripples_a_broad_shadow_gives_a_box_its_width_and_height():

@@ -81,6 +81,26 @@ def test_earlier_parts_are_sought_as_far_back_as_they_can_join_a_new_one(gap, is
     assert region.candidate["wholeness"] == (0.5 if is_joined else 1)
 
 
+@pytest.mark.parametrize(
+    ("gap", "debris_column", "is_joined"), [(24, 7, True), (25, 7, False), (24, 25, False)]
+)
+def test_debris_joins_parts_that_lie_twice_as_far_apart(gap, debris_column, is_joined):
+    kinds = np.zeros((100, 32), np.uint8)
+    kinds[88:, 4:10] = kinds[76 - gap : 88 - gap, 4:10] = pyramid.BRIGHT
+    kinds[90 - gap : 86 : 4, debris_column] = pyramid.ODD
+    coarse = SimpleNamespace(kinds=kinds, standard=np.float32(5) * kinds, rows=100, fresh=90)
+    (region,) = regions.find_regions(coarse)
+    assert (region.top, region.mask.sum()) == ((76 - gap, 144) if is_joined else (88, 72))
+
+
+def test_a_speck_beyond_a_hulls_end_is_no_part_of_it():
+    classes = np.ones((30, 20), np.uint8)
+    classes[10:20, 8:16], classes[10:27, 4:8] = 0, 2
+    classes[9, 7] = classes[8, 8] = classes[7, 3] = classes[6, 3] = 2
+    highlight, _ = large.large_object(classes, np.ones((30, 20), bool), np.zeros((30, 20), bool))
+    assert np.flatnonzero(highlight.any(axis=1)).tolist() == list(range(8, 24))
+
+
 def test_large_parts_and_their_features():
     kinds = ((IMAGE > 0.45) * np.where(OTHER > 0, pyramid.BRIGHT, pyramid.DEEP_SHADOW)).astype(np.uint8)
     expected = np.zeros(IMAGE.shape)
