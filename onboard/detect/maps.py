@@ -8,7 +8,14 @@ from numpy import float32
 from onboard.compiled.images import box_mean, halve
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import clamp
-from onboard.detect.neutrosophic import adaptive_beta, indeterminacy_of, line_support, line_truth, truth_of
+from onboard.detect.neutrosophic import (
+    adaptive_beta,
+    indeterminacy_of,
+    line_support,
+    line_truth,
+    truth_of,
+    without_specks,
+)
 from onboard.detect.shadow import SHADOW_BOXES, shadow_behind
 from onboard.detect.texture import gains_of, roughness, softened, standardise
 from onboard.swath.tile import Tile
@@ -16,6 +23,7 @@ from onboard.swath.tile import Tile
 # T and I are scaled in local sigmas, not by the tile's extremes, so that tiles stay comparable.
 TRUTH_SIGMAS = 20.0
 _INDETERMINACY_SIGMAS = 6.0
+_SLACK_SIGMAS = 4.0  # how far a cell may stand above its neighbours along a line
 _ENTROPY_STRIDE = 23  # one cell in so many is counted
 _POOLED_SIGMAS = 10.0
 
@@ -67,10 +75,11 @@ def stage_arrays(
     gains = gains_of(sigmas)
     standard = standardise(contrast, gains)
     if is_neutrosophic:
-        support = line_support(standard)
+        held = without_specks(standard, _SLACK_SIGMAS)
+        support = line_support(held)
         indeterminacy = indeterminacy_of(standard, support, 0.0, _INDETERMINACY_SIGMAS)
         beta = adaptive_beta(indeterminacy, _ENTROPY_STRIDE)
-        truth = line_truth(standard, support, indeterminacy, beta, -TRUTH_SIGMAS, TRUTH_SIGMAS)
+        truth = line_truth(held, support, indeterminacy, beta, -TRUTH_SIGMAS, TRUTH_SIGMAS)
     else:
         truth, indeterminacy = truth_of(standard, -TRUTH_SIGMAS, TRUTH_SIGMAS), np.zeros_like(standard)
     highlight, pooled = pool(truth, standard)

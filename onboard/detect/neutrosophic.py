@@ -63,6 +63,22 @@ def enhance(truth: np.ndarray, indeterminacy: np.ndarray, beta: float) -> None:
 
 
 @kernel
+def without_specks(grey: np.ndarray, slack: float) -> np.ndarray:
+    """Each cell, held to `slack` above the most that two opposite neighbours both reach.
+
+    A thin highlight has such neighbours. A speck has none, and would lend support to all the cells round it.
+    """
+    width, cells, held = grey.shape[1], grey.reshape(-1), grey.copy()
+    out = held.reshape(-1)[width + 1 : len(cells) - width - 1]
+    above, beside, below = cells, cells[width:], cells[2 * width :]
+    for index in range(len(out)):
+        straight = max(min(beside[index], beside[index + 2]), min(above[index + 1], below[index + 1]))
+        slanting = max(min(above[index], below[index + 2]), min(above[index + 2], below[index]))
+        out[index] = min(beside[index + 1], max(straight, slanting, float32(0)) + float32(slack))
+    return held
+
+
+@kernel
 def line_support(grey: np.ndarray) -> np.ndarray:
     """The mean of each cell's brightest pair of opposite neighbours; 0 in the first and last row.
 

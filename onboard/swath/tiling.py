@@ -24,6 +24,7 @@ from onboard.swath.bottom import (
 from onboard.swath.echoes import EchoBuffer
 from onboard.swath.gain import blank_water, remove_banding, remove_profiles, rows_with_seabed
 from onboard.swath.passage import Passage
+from onboard.swath.roll import remove_roll_bands
 from onboard.swath.tile import Tile
 
 CELL_M = 0.12
@@ -142,6 +143,7 @@ class Tiler:
         bottom = without_bumps(bottom)
         is_valid = rows_with_seabed(level)
         contrast = remove_profiles(level, bottom, is_valid, GROUP_ROWS)
+        remove_roll_bands(contrast, level, bottom, is_valid)
         remove_banding(contrast, bottom, is_valid, _STRONGEST_BAND)
         blank_water(contrast, level, bottom, is_valid, self._columns, self._leveller.curve.faintest_level)
         first_row = stop - rows

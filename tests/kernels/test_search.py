@@ -51,6 +51,20 @@ def test_truth_along_lines_keeps_a_thin_highlight_and_drops_a_speck():
     assert (truth[10, 10], truth[25, 25]) == pytest.approx((0, 1), abs=0.01)
 
 
+def test_a_speck_is_held_down_and_a_thin_highlight_is_not():
+    steps = ((0, 1), (1, 0), (1, 1), (1, -1))
+    pairs = [
+        np.minimum(np.roll(IMAGE, step, (0, 1)), np.roll(IMAGE, np.negative(step), (0, 1))) for step in steps
+    ]
+    expected = np.minimum(IMAGE, np.max(pairs, axis=0).clip(0) + 0.5)
+    assert_allclose(neutrosophic.without_specks(IMAGE, 0.5)[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1e-6)
+
+    grey = np.zeros((40, 64), np.float32)
+    grey[10, 10], grey[range(20, 30), range(20, 30)] = 30, 30
+    held = neutrosophic.without_specks(grey, 4.0)
+    assert (held[10, 10], held[25, 25]) == (4, 30)
+
+
 def test_texture():
     assert_allclose(texture.softened(IMAGE), np.expm1(0.3 * IMAGE.clip(-2.2, 2.2)) / 0.3, atol=1e-4)
     assert texture.robust_sigma(IMAGE**3) == pytest.approx(naive.robust_sigma(IMAGE**3), rel=1e-3)
