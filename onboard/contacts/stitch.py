@@ -66,9 +66,9 @@ def absorbing_spans_m(
             yield front_m - before_m, back_m + _LARGE_REACH_M
 
 
-def _covers(large: Piece, small: Piece) -> bool:
-    near_m, far_m = small.shape.slant_span_m
-    spans_m = absorbing_spans_m(large.finding, large.score, small.shape.along_span_m)
+def _covers(large: Piece, part: Piece) -> bool:
+    near_m, far_m = part.shape.slant_span_m
+    spans_m = absorbing_spans_m(large.finding, large.score, part.shape.along_span_m)
     return any(front_m < far_m and near_m < back_m for front_m, back_m in spans_m)
 
 
