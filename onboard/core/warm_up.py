@@ -7,6 +7,8 @@ from onboard.compiled.jit import cache_directory, seal_cache, was_damaged
 from onboard.core.detector import Detector
 from onboard.coverage.legs import route_over
 from onboard.coverage.routing import Seabed
+from onboard.detect.segmentation import HIGHLIGHT, SEABED
+from onboard.detect.small import one_object
 from onboard.schema.controls import SetEffort
 from onboard.schema.settings import DetectSettings, Settings
 from onboard.swath.echoes import SAMPLE_KINDS, amplitudes_of
@@ -19,6 +21,15 @@ def is_cold() -> bool:
     """Whether `warm_up` will have to compile."""
     directory = cache_directory(__name__)
     return directory is None or was_damaged() or not (directory / _MARK).exists()
+
+
+def _outline_faint_streaks() -> None:
+    """A dull top and a faint shadow take steps of their own, which the strip's candidates may not need."""
+    ratio, classes = np.ones((40, 100), np.float32), np.full((40, 100), SEABED, np.uint8)
+    ratio[17:23, 20:50], ratio[17:23, 50:90] = 1.25, 0.4
+    ratio[17:23, 20:24], classes[17:23, 20:24] = 3, HIGHLIGHT
+    ratio += np.random.default_rng(0).normal(0, 0.05, ratio.shape)
+    one_object(ratio, classes, (20, 26), 0.06)
 
 
 def warm_up() -> None:
@@ -35,9 +46,11 @@ def warm_up() -> None:
     for time_s in range(0, 28, 2):
         detector.feed(Pose(time_s, easting_m=0.0, northing_m=1.2 * time_s))
     detector.feed(block)
+    detector.feed(Ping("port", len(samples) / 10, samples[0], 24.2, spacing_m=0.12))  # to be resampled
     detector.feed(SetEffort(0))
     detector.flush()
     detector.book.coverage.probabilities(np.zeros((1, 1)), np.zeros((1, 1)), False)
+    _outline_faint_streaks()
     for kind in SAMPLE_KINDS:
         amplitudes_of(PingBlock.unscaled(block.first, block.times_s, samples.astype(kind)))
     if was_cold:

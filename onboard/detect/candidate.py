@@ -7,7 +7,9 @@ STAGE_FEATURES = (
     "highlight",  # neutrosophic T
     "indeterminacy",  # neutrosophic I, over the highlight
     "glow",  # mean brightness over 0.7 m
+    "ridge",  # a thin straight highlight, at any angle
     "shadow",
+    "blackness",  # of the shadow, against the seabed's level and not its roughness
     "shadow_length",
     "pair",  # the lesser of highlight and shadow
     "dark_before",  # a hollow is dark before it is bright
@@ -21,7 +23,9 @@ STAGE_FEATURES = (
     "roughness",
     "blank",
     "nadir",
+    "steep",  # its square, which singles out the first return
     "nadir_shadow",
+    "nadir_dark_before",  # there an object's own scour shows before it
     "water",
 )
 PROPOSER_FEATURES = ("proposal", "rarity")
@@ -44,7 +48,7 @@ DEPTHS = {
     "verified": (*STAGE_FEATURES, *PROPOSER_FEATURES, "verdict"),
     "large": LARGE_FEATURES,
 }
-# A small candidate's place is a cell of its tile's 24 cm grid.
+# A small candidate's place is a cell of its tile's 24 cm grid. `bottom` is as the tile has it in that row.
 CANDIDATE = np.dtype(
-    [(name, np.float32) for name in (*FEATURES, "depth", "row", "column", "shadow_end", "saliency")]
+    [(name, np.float32) for name in (*FEATURES, "depth", "row", "column", "shadow_end", "saliency", "bottom")]
 )

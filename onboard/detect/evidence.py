@@ -11,6 +11,7 @@ from onboard.detect.candidate import PROPOSED
 from onboard.detect.clutter import blank_share, continuation, crowd
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.maps import Maps
+from onboard.detect.ridge import ridge
 from onboard.detect.texture import USUAL_SIGMA
 
 
@@ -27,6 +28,17 @@ def _highest(image: np.ndarray, row: int, columns: tuple[int, int], sign: float)
 @helper
 def _log_peak(image: np.ndarray, row: int, column: int) -> float:
     return math.log1p(max(_highest(image, row, (column - 1, column + 2), 1.0), 0.0))
+
+
+@helper
+def _darkest_behind(standard: np.ndarray, row: int, column: int) -> float:
+    """Of the 24 cm cells within a metre beyond this one. `Maps.pooled` would hold it within limits."""
+    darkest = float32(0)
+    for near_row in range(max(row - 1, 0), min(row + 2, len(standard) // 2)):
+        upper, lower = standard[2 * near_row], standard[2 * near_row + 1]
+        for at in range(2 * column + 1, min(2 * column + 9, len(upper) - 1)):
+            darkest = min(darkest, upper[at] + upper[at + 1] + lower[at] + lower[at + 1])
+    return float(darkest) / -4
 
 
 @kernel
@@ -75,12 +87,16 @@ def _gather(
         candidate["breadth"] = math.log(breadth)
         candidate["crowd"] = crowd(maps.saliency, columns, row, column)
         candidate["blank"] = blank_share(maps.pooled, row, column)
-        sigma = maps.sigmas[within(2 * row // BLOCK, len(maps.sigmas)), 2 * column // BLOCK]
-        candidate["roughness"] = math.log(sigma / USUAL_SIGMA)
+        block = within(2 * row // BLOCK, len(maps.sigmas)), 2 * column // BLOCK
+        candidate["roughness"] = math.log(maps.sigmas[block] / USUAL_SIGMA)
+        candidate["blackness"] = _darkest_behind(maps.standard, row, column) / maps.gains[block]
+        candidate["ridge"] = math.log1p(ridge(maps.standard, 2 * row, 2 * column))
         # The sine of the grazing angle: above 1 is in the water, and near 1 nothing casts a shadow.
         sine = bottom[2 * row] / (2 * column + 1)
         candidate["nadir"], candidate["water"] = min(sine, 1.0) ** 2, min(max(4 * (sine - 1), 0.0), 1.0)
+        candidate["bottom"], candidate["steep"] = bottom[2 * row], candidate["nadir"] ** 2
         candidate["nadir_shadow"] = candidate["nadir"] * shadow
+        candidate["nadir_dark_before"] = candidate["nadir"] * candidate["dark_before"]
 
 
 def gather_evidence(

@@ -73,6 +73,13 @@ def _trim_end(end: np.ndarray) -> None:
         row &= (np.convolve(last, (1, 1, 1), "same") * row).any()
 
 
+def _add_casters(highlight: np.ndarray, shadow: np.ndarray) -> None:
+    """In place: a hull is as long as the shadow that starts beside it, even where it is too dull to show."""
+    starts, reach = longest_runs(shadow, 1)[:, 0], row_spans(highlight)[:, 1].max() + 1
+    rows = np.flatnonzero((starts > 0) & (starts <= reach) & ~highlight.any(axis=1))
+    highlight[rows, starts[rows] - 1] = True
+
+
 def large_object(
     classes: np.ndarray, region: np.ndarray, is_bright: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -89,6 +96,7 @@ def large_object(
         highlight &= np.arange(region.shape[1]) < starts[:, None] + _LOW_END * ~shadow.any(
             axis=1, keepdims=True
         )
+        _add_casters(highlight, shadow)
     fill_to_shadow(highlight, shadow, math.inf)
     return highlight, shadow
 

@@ -8,10 +8,11 @@ from msgspec import Meta, Struct
 from numpy import float32
 
 from onboard.compiled.convolution import convolve, convolve_mixed, first_output, mixed_weights
-from onboard.compiled.jit import kernel
+from onboard.compiled.jit import helper, kernel
 from onboard.compiled.matmul import TILE_COLUMNS
 
 _CACHE_LINE_BYTES = 64
+STEEPEST_SINE = 1.25  # above 1 is in the water
 SQUEEZE_SIGMAS = 8.0  # a network sees contrast squeezed into -1 to 1, and this much reaches one half
 
 
@@ -24,6 +25,12 @@ class Layer(Struct, frozen=True, forbid_unknown_fields=True):
     stride: Annotated[int, Meta(ge=1, le=4)] = 1
     padding: Annotated[int, Meta(ge=0, le=8)] = 0
     dilation: Annotated[int, Meta(ge=1, le=8)] = 1
+    adds_angle: bool = False  # as one more channel, since it decides how long a shadow to expect
+
+    @property
+    def channels(self) -> int:
+        """That the next layer takes."""
+        return self.outputs + self.adds_angle
 
     def shape_after(self, rows: int, columns: int) -> tuple[int, int]:
         """The size of this layer's output."""
@@ -34,9 +41,17 @@ class Layer(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
+@helper
+def _put_sines(channel: np.ndarray, bottom: float, left: float, width: int) -> None:
+    """Sine of the grazing angle = bottom / slant range, in columns spread evenly over the input's `width`."""
+    for column in range(channel.shape[1]):
+        slant = max(left + (column + 0.5) * width / channel.shape[1], 1.0)
+        channel[:, column] = min(bottom / slant, STEEPEST_SINE)
+
+
 @kernel
 def run_layers(
-    standard: np.ndarray, layers: np.ndarray, weights: np.ndarray
+    standard: np.ndarray, bottom: float, left: float, layers: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The last layer's first channel, and that layer's input."""
     rows, columns = standard.shape
@@ -55,6 +70,9 @@ def run_layers(
             features = convolve_mixed(features, matrix, layer, border, 0.0)
         else:
             features = convolve(features, matrix, layer, border, 0.0)
+        if layer[8]:
+            inside = features[border : len(features) - border, border : features.shape[1] - border]
+            _put_sines(inside[:, :, layer[8]], bottom, left, columns)
         first += size
     return first_output(features, weights[first:].reshape(-1, layers[-1, 2]), layers[-1]), features
 
@@ -70,7 +88,7 @@ class Network:
             if matrix.shape != (area * inputs + 1, layer.outputs) or not np.isfinite(matrix).all():
                 raise ValueError(f"layer {number} is damaged")
             # Products are made in whole vectors, so channels are filled up with zeros.
-            outputs = -(-layer.outputs // TILE_COLUMNS) * TILE_COLUMNS
+            outputs = -(-layer.channels // TILE_COLUMNS) * TILE_COLUMNS
             padded = np.zeros((area * padded_inputs + 1, outputs), float32)
             padded[:-1].reshape(area, padded_inputs, outputs)[:, :inputs, : layer.outputs] = matrix[
                 :-1
@@ -80,8 +98,8 @@ class Network:
             is_mixed = (layer.rows, layer.stride) == (3, 1) and layer.padding > 0 and number < len(layers) - 1
             parts.append((mixed_weights(padded) if is_mixed else padded).ravel())
             shape = (layer.rows, layer.columns, outputs, layer.stride, layer.padding, layer.dilation)
-            table.append((*shape, len(parts[-1]), is_mixed))
-            inputs, padded_inputs = layer.outputs, outputs
+            table.append((*shape, len(parts[-1]), is_mixed, layer.outputs * layer.adds_angle))
+            inputs, padded_inputs = layer.channels, outputs
         # A vector that straddles two cache lines takes two loads.
         size = sum(map(len, parts))
         room = np.empty(size + _CACHE_LINE_BYTES // 4, float32)
@@ -96,6 +114,11 @@ class Network:
                 return 0, 0
         return rows, columns
 
-    def run(self, standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A logit for each output cell, and the features that gave it."""
-        return run_layers(standard, self._table, self._weights)
+    def run(
+        self, standard: np.ndarray, bottom: float = 0.0, left: float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A logit for each output cell, and the features that gave it.
+
+        The first return, if known, and the picture's near edge lie so many of its columns from the sonar.
+        """
+        return run_layers(standard, bottom, left, self._table, self._weights)

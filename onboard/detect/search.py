@@ -72,7 +72,7 @@ class Search:
         packed = math.ceil((tile.core_stop - tile.core_start) * tile.columns / _CELLS_A_CANDIDATE)
         heat, features, most = _NO_HEAT, None, (0, packed)
         if method.has_network and effort.has_proposer:
-            heat, features = method.weights.proposer.run(maps.standard)
+            heat, features = method.weights.proposer.run(maps.standard, tile.middle_bottom)
             most = (packed, math.ceil(_STAGE_CANDIDATES * widths))
         rows, floors = (tile.core_start // 2, tile.core_stop // 2), scorer.floors
         places = pick(heat, maps.saliency, maps.smoothed, rows, (floors.proposal, floors.saliency), most)
@@ -92,13 +92,15 @@ class Search:
             hopeful.sort(key=lambda index: -odds[index])
             verdicts, depths, cells = candidates["verdict"], candidates["depth"], places.tolist()
             for index in hopeful[: math.ceil(effort.verified * widths)]:
-                view = view_of(tile, maps.gains, method.weights.view, cells[index][0], cells[index][1])
-                verdicts[index], depths[index] = (
-                    max(method.weights.verifier.run(view)[0].ravel().tolist()),
-                    VERIFIED,
-                )
+                verdicts[index], depths[index] = self._verdict(tile, maps, *cells[index][:2]), VERIFIED
             logits = scorer.logits(candidates)
         return Searched(maps, places, candidates, logits, heat, sum(most))
+
+    def _verdict(self, tile: Tile, maps: Maps, row: int, column: int) -> float:
+        view, verifier = self._method.weights.view, self._method.weights.verifier
+        bottom, left = view.bottom_and_left(tile.bottom.item(2 * row), column)
+        logits, _ = verifier.run(view_of(tile, maps.gains, view, row, column), bottom, left)
+        return float(max(logits.ravel().tolist()))
 
     def _seabed_cells(self, tile: Tile, maps: Maps, count: int) -> np.ndarray:
         return seabed_cells(maps.pooled, maps.smoothed, count, tile.number, self._method.without != "shadow")

@@ -32,6 +32,10 @@ class View(Struct, frozen=True, forbid_unknown_fields=True):
     columns: Annotated[int, Meta(ge=8, le=256, multiple_of=8)]
     lead: Annotated[int, Meta(ge=0, le=256)]  # columns before the candidate; the rest is for its shadow
 
+    def bottom_and_left(self, bottom: float, column: float) -> tuple[float, float]:
+        """For `Network.run`, given a candidate's fields of those names."""
+        return bottom * self.zoom, 2.0 * column * self.zoom - self.lead
+
 
 class _Description(Struct, forbid_unknown_fields=True):
     proposer: Annotated[list[Layer], Meta(min_length=2, max_length=32)]

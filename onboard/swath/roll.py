@@ -1,4 +1,4 @@
-"""Removes the bands that roll sweeps over the seabed near nadir.
+"""Removes the bands that roll and heave sweep over the seabed near nadir.
 
 The beam's edge and side lobes lie at fixed angles from the vehicle. The tile's usual profile takes them
 out only while it flies level: when it rolls, what is left looks like highlights with shadows behind them.
@@ -13,12 +13,12 @@ from onboard.compiled.images import within
 from onboard.compiled.jit import helper, kernel
 
 ROLLS_RAD = 0.025 * np.array([0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5])  # that are tried; the first is none
-_CLEARLY_BETTER = float32(1.25)  # than none; a fit to speckle or to an object gains less
+HEAVES_CELLS = np.array([1, -1, 2, -2])  # too quick for the first return to follow
 _RISING_CELLS = 2  # the first return's own edge stays where it is
 _FADING_SHARE = 0.25  # of the cells, so that the correction leaves no step where it ends
 _FEWEST_CELLS = 16
 _COSINES, _SINES = np.cos(ROLLS_RAD), np.sin(ROLLS_RAD)
-_ROLLS = len(ROLLS_RAD)
+_ROLLS, _MOTIONS = len(ROLLS_RAD), len(ROLLS_RAD) + len(HEAVES_CELLS)
 
 
 @helper
@@ -30,47 +30,49 @@ def _profile_at(profile: np.ndarray, cell: float) -> float:
 
 @kernel
 def rolled_profiles(profile: np.ndarray, altitude_cells: float) -> np.ndarray:
-    """What each roll adds to a profile that starts at the first return; a row for each cell.
+    """What each roll and each heave adds to a profile that starts at the first return; a row for each cell.
 
     Under a roll r, the cell at angle a from nadir shows what altitude / cos(a + r) usually does.
     """
     count = len(profile)
-    changes = np.empty((count, _ROLLS), float32)
+    changes = np.empty((count, _MOTIONS), float32)
     for cell in range(count):
         cosine = altitude_cells / (altitude_cells + cell)
         sine, fade = math.sqrt(1 - cosine * cosine), min((count - cell) / (_FADING_SHARE * count), 1.0)
         for roll in range(_ROLLS):
             source = altitude_cells / (cosine * _COSINES[roll] - sine * _SINES[roll]) - altitude_cells
             changes[cell, roll] = fade * (_profile_at(profile, source) - profile[max(cell, _RISING_CELLS)])
+        for index, heave in enumerate(HEAVES_CELLS):
+            changes[cell, _ROLLS + index] = fade * (profile[within(cell + heave, count)] - profile[cell])
     return changes
 
 
 @kernel
 def misfits_of(near: np.ndarray, changes: np.ndarray) -> np.ndarray:
-    """For each row and roll, the sum of |row - change|, with the mean of each taken out.
+    """For each row and motion, the sum of |row - change|, with the mean of each taken out.
 
     A row is first averaged with its neighbours. Absolute values keep an object from ruling the fit.
     """
     rows, count = near.shape
-    shapes = np.empty((_ROLLS, count), float32)
-    for roll in range(_ROLLS):
+    shapes = np.empty((_MOTIONS, count), float32)
+    for motion in range(_MOTIONS):
         mean = float32(0)
         for cell in range(count):
-            mean += changes[cell, roll] / float32(count)
+            mean += changes[cell, motion] / float32(count)
         for cell in range(count):
-            shapes[roll, cell] = changes[cell, roll] - mean
-    misfits, cells = np.empty((rows, _ROLLS), float32), np.empty(count, float32)
+            shapes[motion, cell] = changes[cell, motion] - mean
+    misfits, cells = np.empty((rows, _MOTIONS), float32), np.empty(count, float32)
     for row in range(rows):
         before, own, after, mean = near[max(row - 1, 0)], near[row], near[min(row + 1, rows - 1)], float32(0)
         for cell in range(count):
             cells[cell] = (before[cell] + own[cell] + after[cell]) * float32(1 / 3)
             mean += cells[cell]
         mean /= float32(count)
-        for roll in range(_ROLLS):
-            shape, total = shapes[roll], float32(0)
+        for motion in range(_MOTIONS):
+            shape, total = shapes[motion], float32(0)
             for cell in range(count):
                 total += abs(cells[cell] - mean - shape[cell])
-            misfits[row, roll] = total
+            misfits[row, motion] = total
     return misfits
 
 
@@ -78,7 +80,7 @@ def misfits_of(near: np.ndarray, changes: np.ndarray) -> np.ndarray:
 def remove_roll_bands(
     contrast: np.ndarray, level: np.ndarray, bottom: np.ndarray, is_valid: np.ndarray
 ) -> None:
-    """In place, out to 60 degrees from nadir: subtract what the likeliest roll of each row has added."""
+    """In place, out to 60 degrees from nadir: subtract what the likeliest motion of each row has added."""
     rows, columns = contrast.shape
     altitude_cells, deepest, seen = 0.0, 0.0, 0
     for row in range(rows):
@@ -101,11 +103,11 @@ def remove_roll_bands(
     for row in range(rows):
         if is_valid[row] and bottom[row] > 0:
             best, least = 0, float32(np.inf)
-            for roll in range(_ROLLS):
-                misfit = misfits[within(row - 1, rows), roll] + misfits[row, roll]
-                misfit += misfits[within(row + 1, rows), roll]
+            for motion in range(_MOTIONS):
+                misfit = misfits[within(row - 1, rows), motion] + misfits[row, motion]
+                misfit += misfits[within(row + 1, rows), motion]
                 if misfit < least:
-                    best, least = roll, misfit if roll else misfit / _CLEARLY_BETTER
+                    best, least = motion, misfit
             cells = contrast[row, int(bottom[row] + 0.5) :]
             for cell in range(count):
                 cells[cell] -= changes[cell, best]

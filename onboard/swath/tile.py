@@ -42,6 +42,11 @@ class Tile(Struct, frozen=True):
         return self.contrast != 0
 
     @property
+    def middle_bottom(self) -> float:
+        """The first return's column in the middle row."""
+        return float(self.bottom.item(len(self.bottom) // 2))
+
+    @property
     def core_m(self) -> tuple[float, float]:
         """Where along track its own rows start and stop."""
         return self.start_m + self.core_start * self.cell_m, self.start_m + self.core_stop * self.cell_m

@@ -31,12 +31,20 @@ def test_a_candidate_is_weighed_by_the_features_of_its_depth():
 
 
 @pytest.mark.parametrize("name", ["proposer", "verifier"])
-def test_the_networks(name):
+@pytest.mark.parametrize("place", [(0.0, 0.0), (30.0, -6.0), (60.0, 200.0)])
+def test_the_networks(name, place):
     weights = shipped_weights()
     network, standard = getattr(weights, name), 5 * noise(weights.view.rows, weights.view.columns)
     assert_allclose(
-        network.run(standard)[0], naive.network(network.layers, network.matrices, standard), atol=1e-3
+        network.run(standard, *place)[0],
+        naive.network(network.layers, network.matrices, standard, *place),
+        atol=1e-3,
     )
+
+
+def test_the_verifier_is_told_where_its_view_lies():
+    # A candidate in column 20 of the 24 cm grid is 80 fine cells out, and the view starts 22 before it.
+    assert View(zoom=2, rows=48, columns=64, lead=22).bottom_and_left(30.0, 20) == (60.0, 58.0)
 
 
 def test_the_verifiers_view_is_the_tile_in_finer_cells():

@@ -3,11 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import drivers
 import onboard
 from drivers.simulator.scene import SeabedObject
 from drivers.simulator.survey import survey_with_objects
 from onboard.core.warm_up import warm_up
+from tests import reference
 from tests.support import write_xtf
 
 # In a process of its own, where no other test has loaded a kernel.
@@ -36,6 +39,13 @@ def test_nothing_is_left_to_compile_in_mid_dive(tmp_path):
     before, after, longest_m = map(float, subprocess.check_output(command).split())
     assert before == after > 0
     assert longest_m > 15
+
+
+@pytest.mark.parametrize("name", reference.LOGS)
+def test_nor_in_a_real_log(name, real_data):
+    command = [sys.executable, "-c", COUNT_KERNELS, real_data / "logs" / name]
+    before, after, _ = map(float, subprocess.check_output(command).split())
+    assert before == after > 0
 
 
 def test_a_warm_start_leaves_the_compiler_alone_and_can_still_compile_against_what_it_loaded():

@@ -107,14 +107,16 @@ def test_numba_runs_what_torch_trained():
     torch = pytest.importorskip("torch", reason="needs the train extra")
     from onboard.desk.learning.network import PROPOSER, VERIFIER, Model
 
-    standard = 5 * noise(8, 64, 80)
+    standard, places = 5 * noise(8, 64, 80), np.linspace((30.0, -6.0), (60.0, 200.0), 8)
     squeezed = torch.tensor(standard / (np.abs(standard) + 8))
     for layers in (PROPOSER, VERIFIER):
         model = Model(layers, None)
-        model(squeezed)
+        model(squeezed, places)
         network = model.network()
-        for expected in (model(squeezed), Model(layers, network)(squeezed)):
-            np.testing.assert_allclose(network.run(standard[0])[0], expected[0].detach(), atol=1e-4)
+        for expected in (model(squeezed, places), Model(layers, network)(squeezed, places)):
+            np.testing.assert_allclose(
+                network.run(standard[0], *places[0])[0], expected[0].detach(), atol=1e-4
+            )
 
 
 def test_logistic_regression_recovers_its_weights():

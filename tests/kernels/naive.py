@@ -127,8 +127,13 @@ def convolution(image, weights, layer):
     return np.einsum("rcdyx,yxdo->rco", windows, kernels) + weights[-1]
 
 
-def network(layers, matrices, standard):
+def network(layers, matrices, standard, bottom=0.0, left=0.0):
     features = (standard / (np.abs(standard) + 8))[..., None].astype(float)
     for index, (layer, weights) in enumerate(zip(layers, matrices, strict=True)):
         features = convolution(np.maximum(features, 0) if index else features, weights, layer)
+        if layer.adds_angle:
+            rows, columns, _ = features.shape
+            slants = left + (np.arange(columns) + 0.5) / columns * standard.shape[1]
+            sines = np.minimum(bottom / np.maximum(slants, 1), 1.25)
+            features = np.dstack((features, np.tile(sines, (rows, 1))))
     return features[..., 0]

@@ -101,6 +101,15 @@ def test_a_speck_beyond_a_hulls_end_is_no_part_of_it():
     assert np.flatnonzero(highlight.any(axis=1)).tolist() == list(range(8, 24))
 
 
+def test_a_hull_is_as_long_as_the_shadow_beside_it():
+    classes = np.ones((30, 20), np.uint8)
+    classes[5:25, 8:16], classes[15:25, 4:8] = 0, 2
+    classes[25:27, 14:19] = 0  # a mast's shadow, which starts far from the hull
+    highlight, _ = large.large_object(classes, np.ones((30, 20), bool), np.zeros((30, 20), bool))
+    assert np.flatnonzero(highlight.any(axis=1)).tolist() == list(range(5, 25))
+    assert np.flatnonzero(highlight.any(axis=0)).tolist() == list(range(4, 8))
+
+
 def test_large_parts_and_their_features():
     kinds = ((IMAGE > 0.45) * np.where(OTHER > 0, pyramid.BRIGHT, pyramid.DEEP_SHADOW)).astype(np.uint8)
     expected = np.zeros(IMAGE.shape)

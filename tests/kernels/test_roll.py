@@ -26,18 +26,20 @@ def corrected(level, bottom=BOTTOM, is_valid=ALL_VALID):
     return before, after
 
 
-def test_what_each_roll_adds_to_a_profile():
+def test_what_each_roll_and_heave_adds_to_a_profile():
     profile, cells = noise(1, 32)[0], np.arange(32)
     fade = np.minimum((32 - cells) / 8, 1)
-    changes = roll.rolled_profiles(profile, 30.0)
-    for change, roll_rad in zip(changes.T, roll.ROLLS_RAD, strict=True):
+    rolls, heaves = np.split(roll.rolled_profiles(profile, 30.0).T, [len(roll.ROLLS_RAD)])
+    for change, heave in zip(heaves, roll.HEAVES_CELLS, strict=True):
+        assert_allclose(change, fade * (np.interp(cells + heave, cells, profile) - profile), atol=1e-4)
+    for change, roll_rad in zip(rolls, roll.ROLLS_RAD, strict=True):
         sources = 30 / np.cos(np.arccos(30 / (30 + cells)) + roll_rad) - 30
         known = cells[2:], profile[2:]
         assert_allclose(change, fade * (np.interp(sources, *known) - np.interp(cells, *known)), atol=1e-4)
 
 
 def test_misfits():
-    near, changes = noise(20, 24), noise(24, len(roll.ROLLS_RAD), seed=1)
+    near, changes = noise(20, 24), noise(24, len(roll.ROLLS_RAD) + len(roll.HEAVES_CELLS), seed=1)
     padded = np.pad(near, ((1, 1), (0, 0)), "edge")
     differences = ((padded[:-2] + near + padded[2:]) / 3)[:, :, None] - changes
     expected = np.abs(differences - differences.mean(axis=1, keepdims=True)).sum(axis=1)
@@ -47,6 +49,15 @@ def test_misfits():
 @pytest.mark.parametrize("peak_rad", [0.04, 0.1])
 def test_most_of_what_a_roll_adds_is_removed(peak_rad):
     before, after = corrected(rolled(peak_rad))
+    near = np.s_[:, ALTITUDE + 3 : 2 * ALTITUDE]
+    assert np.square(after[near]).sum() < 0.25 * np.square(before[near]).sum()
+
+
+@pytest.mark.parametrize("cells", [-2, 1])
+def test_most_of_what_a_quick_heave_adds_is_removed(cells):
+    level = rolled(0)
+    level[40:48] = np.roll(level[40:48], cells, axis=1)
+    before, after = corrected(level)
     near = np.s_[:, ALTITUDE + 3 : 2 * ALTITUDE]
     assert np.square(after[near]).sum() < 0.25 * np.square(before[near]).sum()
 

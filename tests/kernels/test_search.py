@@ -11,6 +11,7 @@ from onboard.detect.candidate import CANDIDATE
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.morphology import peaks
 from onboard.detect.proposals import pick
+from onboard.detect.ridge import ridge
 from tests.kernels import naive
 from tests.kernels.naive import noise
 
@@ -229,6 +230,31 @@ def test_a_line_continues_both_ways_and_an_object_does_not(rows, expected, sign)
     assert clutter.continuation(image, 64, 20, 30, -sign) == 0
 
 
+@pytest.mark.parametrize(("row", "column"), [(20, 30), (0, 0), (38, 62), (5, 58), (36, 6)])
+def test_ridge(row, column):
+    image = 4 * IMAGE
+    padded, best = np.pad(np.clip(image, -8, 8), 8), 0
+
+    def cell(at):
+        return np.array([round(at.real), round(at.imag)])
+
+    for heading in np.exp(1j * np.pi * np.arange(8) / 8):
+        line, flank = np.array([cell(step * heading) for step in range(-3, 4)]), cell(2j * heading)
+        for middle in np.argwhere(np.ones((6, 6))) + (row + 6, column + 6):  # noqa: RUF005
+            means = [padded[*(middle + line + side * flank).T].mean() for side in (0, 1, -1)]
+            best = max(best, means[0] - max(means[1:]))
+    assert ridge(image, row, column) == pytest.approx(best, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"), [(np.s_[16:26, 30], 5), (np.s_[20, 26:36], 5), (np.s_[:, 30:], 0)]
+)
+def test_a_thin_line_is_a_ridge_and_an_edge_is_not(cells, expected):
+    image = np.zeros_like(IMAGE)
+    image[cells] = 5
+    assert ridge(image, 20, 30) == pytest.approx(expected)
+
+
 def test_evidence():
     pooled, truth = IMAGE * (np.arange(64) > 24).astype(np.float32), np.abs(noise(80, 128)) / 4
     sigmas, saliency, candidates = (
@@ -236,7 +262,8 @@ def test_evidence():
         1 + np.abs(OTHER),
         np.zeros(1, CANDIDATE),
     )
-    tile = maps.Maps(sigmas, sigmas, truth, truth, truth, pooled, -IMAGE, IMAGE, OTHER, saliency)
+    standard = noise(80, 128, seed=3)
+    tile = maps.Maps(sigmas, sigmas, standard, truth, truth, pooled, -IMAGE, IMAGE, OTHER, saliency)
     places = np.array([[20, 30, 35]])
     evidence.gather_evidence(tile, np.full(80, 30.5, np.float32), 64, places, candidates)
     heat, features = noise(20, 32, seed=2), noise(20, 32, 16)
@@ -257,6 +284,15 @@ def test_evidence():
         "blank": 5 / 11,
         "roughness": math.log(1.5),
         "nadir": 0.25,
+        "steep": 0.0625,
+        "nadir_dark_before": 0.25 * math.log1p(IMAGE[19:22, 25:29].max()),
+        "ridge": math.log1p(ridge(standard, 40, 60)),
+        "blackness": -min(
+            standard[row : row + 2, column : column + 2].mean()
+            for row in (38, 40, 42)
+            for column in range(61, 69)
+        )
+        / 0.18,
         "water": 0,
         "proposal": heat[9:12, 14:17].max(),
     }

@@ -16,9 +16,11 @@ _RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.02, "large": 0.01}
 _REFITS = 4
 _REAL_OBJECT_WEIGHT = 2.0  # they are few, and the cast ones are only a likeness
 _LOST_SHARE = 0.015  # of the objects, at each floor
+# Of saliency, proposal and verifying. Looking any lower would cost more time than the vehicle can spare.
+_LOWEST_FLOORS = (0.0, -3.4, -2.4)
 # The score is one half where the held-out scenes, which are far more cluttered than most seabed,
 # give this many false alarms in a frame's area.
-_FALSE_ALARMS_A_FRAME = 1.0
+_FALSE_ALARMS_A_FRAME = 1.4
 _FRAME_M2 = 3600.0
 
 # Until it is fitted, candidates are ranked by the deepest evidence that they have, and few are passed over.
@@ -119,5 +121,6 @@ def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
         )
     ]
     return Scorer(
-        {depth: Terms(one.bias - shifts[depth], one.weights) for depth, one in terms.items()}, Floors(*lowest)
+        {depth: Terms(one.bias - shifts[depth], one.weights) for depth, one in terms.items()},
+        Floors(*map(max, lowest, _LOWEST_FLOORS, strict=True)),
     )

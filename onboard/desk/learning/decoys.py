@@ -4,12 +4,11 @@ Pictures are one side, with nadir at the left. Each kind of `add_clutter` return
 pixel, given the along-track and slant-range grids in metres.
 """
 
-import math
-
 import numpy as np
 from numpy.random import Generator
 
 from onboard.desk.learning.degrade import smooth_noise
+from onboard.desk.learning.noise import log_uniform, noise
 
 
 def _wander(along_m: np.ndarray, period_m: float, random: Generator) -> np.ndarray:
@@ -62,23 +61,48 @@ def _grids_m(side: np.ndarray, pixel_m: float) -> tuple[np.ndarray, np.ndarray]:
 def add_roll(side: np.ndarray, pixel_m: float, altitude_m: float, random: Generator) -> None:
     """In place: the beam's edge and side lobes swing over the near seabed as the vehicle rolls."""
     along_m, slant_m = _grids_m(side, pixel_m)
-    swing = _wander(along_m, random.uniform(0.8, 4), random)
-    roll_rad = random.uniform(0.01, 0.05) * swing * np.abs(swing) ** random.uniform(0, 1)
+    swing = _wander(along_m, random.uniform(0.6, 3), random)
+    roll_rad = log_uniform(random, 0.015, 0.07) * swing * np.abs(swing) ** random.uniform(0, 1)
     angle_rad = np.arccos(np.minimum(altitude_m / (slant_m + 1e-3), 1)) + roll_rad
     edge_rad, lobe_rad = random.uniform(0.5, 1.0), random.uniform(0.08, 0.25)
     inside = 0.5 + 0.5 * np.tanh((angle_rad - edge_rad) / random.uniform(0.03, 0.12))
-    lobes = 1 - random.uniform(0, 0.7) * np.cos(np.pi * (angle_rad - edge_rad + lobe_rad / 2) / lobe_rad) ** 2
-    side *= (inside + (1 - inside) * random.uniform(0.3, 0.9) * lobes).astype(np.float32)
+    lobes = (
+        1 - random.uniform(0.1, 0.9) * np.cos(np.pi * (angle_rad - edge_rad + lobe_rad / 2) / lobe_rad) ** 2
+    )
+    # Range gain has levelled the main lobe, whose slope turns roll into bands that fade with range.
+    slope = random.uniform(-4, 6) * np.exp(-np.maximum(angle_rad - edge_rad, 0) / random.uniform(0.1, 0.6))
+    beam = inside * np.exp(slope * roll_rad) + (1 - inside) * random.uniform(0.3, 0.9) * lobes
+    side *= beam.astype(np.float32)
+
+
+def add_heave(side: np.ndarray, pixel_m: float, bottom: np.ndarray, random: Generator) -> None:
+    """In place: the first return and its bands waver, as over swell or a lumpy seabed."""
+    along_m, _ = _grids_m(side, pixel_m)
+    swing = _wander(along_m, random.uniform(0.6, 2.5), random)
+    rise = log_uniform(random, 0.03, 0.16) / pixel_m * swing * np.abs(swing) ** random.uniform(0, 0.7)
+    columns = np.arange(side.shape[1], dtype=np.float32)
+    share = np.minimum(columns / bottom[:, None], (bottom[:, None] / (columns + 1)) ** 3)
+    sources = np.clip(np.rint(columns + rise * share).astype(int), 0, side.shape[1] - 1)
+    side[:] = np.take_along_axis(side, sources, axis=1)
+
+
+def add_blotches(side: np.ndarray, pixel_m: float, random: Generator) -> None:
+    """In place: lone patches of mud or of shell, with soft edges and no relief."""
+    size = log_uniform(random, 0.7, 2.5) / pixel_m
+    field = noise(side.shape, size, random, log_uniform(random, 0.6, 1.3))
+    field += random.uniform(0.1, 0.35) * noise(side.shape, size / 3.5, random)
+    inside = np.clip((field - random.uniform(1.5, 2.6)) * log_uniform(random, 0.8, 3), 0, 1)
+    side *= np.exp(inside * (random.uniform(-2, -0.6) if random.random() < 0.8 else random.uniform(0.3, 0.8)))
 
 
 def add_fish(side: np.ndarray, pixel_m: float, altitude_m: float, random: Generator) -> None:
-    """In place: echoes in the water column that cast no shadow on the seabed."""
+    """In place: echoes in the water, or just over the seabed, that cast no shadow."""
     along_m, slant_m = _grids_m(side, pixel_m)
     seabed = float(np.median(side[:, side.shape[1] // 3 :]))
     for _ in range(random.integers(1, 4)):
-        size_m = math.exp(random.uniform(-1.8, 0))
+        size_m = log_uniform(random, 0.16, 1.3)
         down = (along_m - random.uniform(0, along_m.max())) / size_m
-        out = (slant_m - random.uniform(0.4, 0.9) * altitude_m) / size_m * random.uniform(
+        out = (slant_m - random.uniform(0.4, 0.95) * altitude_m) / size_m * random.uniform(
             0.7, 2
         ) + random.normal(0, 0.4) * down
         texture = np.exp(random.uniform(0, 0.7) * _patchiness(along_m, slant_m, 0.15, random))
@@ -87,7 +111,7 @@ def add_fish(side: np.ndarray, pixel_m: float, altitude_m: float, random: Genera
             * seabed
             * np.exp(-((down**2 + out**2) ** 2))
             * texture
-            * (slant_m < altitude_m)
+            * (slant_m < altitude_m + size_m)
         )
 
 

@@ -47,6 +47,8 @@ class MapExample(NamedTuple):
 
     picture: np.ndarray
     labels: np.ndarray
+    bottom: float  # as `Network.run` takes these two
+    left: float
 
 
 @dataclass
@@ -152,7 +154,7 @@ def map_example(strip: Strip, random: np.random.Generator) -> MapExample | None:
             labels[cells] = 0
         elif cells[2:-2].any() and not is_cut and number + 1 < MOST_OBJECTS:
             labels[cells] = number = number + 1
-    return MapExample(picture, labels)
+    return MapExample(picture, labels, tile.middle_bottom, left)
 
 
 def _kinds_of(strip: Strip, labels: np.ndarray, logits: np.ndarray, each: int) -> np.ndarray:

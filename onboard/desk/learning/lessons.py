@@ -9,12 +9,14 @@ from numpy.random import Generator
 from onboard.desk.learning import decoys, solids, sonars
 from onboard.desk.learning.degrade import resized
 from onboard.desk.learning.noise import log_uniform
-from onboard.desk.learning.scenes import furnish
+from onboard.desk.learning.scenes import furnish, furnish_with_ripples
 from onboard.desk.learning.strips import Kind, Patch, Strip, plain_seabed
 
 TILE_STRIP_M = 11.9  # one tile, and a little more
 _LONG_STRIP_M = 80.0
-_LABELLED_SHARE, _SIMULATED_SHARE = 0.22, 0.22
+_FEWEST_AMONG_RIPPLES = 5
+_LABELLED_SHARE, _SIMULATED_SHARE, _NOISY_SHARE = 0.22, 0.22, 0.1
+_RIPPLED_SHARE = 0.08  # of the strips with no labelled object
 
 
 def _rescaled(strip: Strip, row: float, length_m: float, scale: float, random: Generator) -> Strip:
@@ -39,10 +41,12 @@ def _add_decoys(strip: Strip, random: Generator) -> None:
     altitude_m = float(np.median(strip.bottom)) * strip.pixel_m
     if random.random() < 0.25:
         decoys.add_clutter(strip.pixels, strip.pixel_m, random)
-    if altitude_m and random.random() < 0.04:
+    if altitude_m and random.random() < 0.07:
         decoys.add_fish(strip.pixels, strip.pixel_m, altitude_m, random)
-    if altitude_m and random.random() < 0.2:
+    if altitude_m and random.random() < 0.25:
         decoys.add_roll(strip.pixels, strip.pixel_m, altitude_m, random)
+    if strip.bottom.all() and random.random() < 0.2:
+        decoys.add_heave(strip.pixels, strip.pixel_m, strip.bottom, random)
 
 
 class Teacher:
@@ -78,15 +82,23 @@ class Teacher:
         else:
             strip = self.seabed(TILE_STRIP_M, log_uniform(random, 0.65, 1.3), random)
             kinds, count = int(random.choice(3, p=(0.22, 0.5, 0.28))), int(random.integers(9))
+            is_rippled = random.random() < _RIPPLED_SHARE
             strip.patches = [
-                p._replace(kind=Kind.UNKNOWN) if kinds and p.kind == Kind.REAL_OBJECT else p
+                p._replace(kind=Kind.UNKNOWN) if (kinds or is_rippled) and p.kind == Kind.REAL_OBJECT else p
                 for p in strip.patches
             ]
+            if is_rippled:
+                furnish_with_ripples(strip, count + _FEWEST_AMONG_RIPPLES, random)
+                kinds = count = 0
+            elif random.random() < 0.2:
+                decoys.add_blotches(strip.pixels, strip.pixel_m, random)
         if kinds or count:
             furnish(strip, kinds, count, random)
         _add_decoys(strip, random)
         if random.random() < 0.03:
             strip = sonars.smeared(strip, random)
+        elif random.random() < _NOISY_SHARE:
+            strip.pixels = sonars.fading_into_noise(strip.pixels, random)
         return sonars.through_another_sonar(strip, random)
 
     def long_strip(self, random: Generator) -> Strip:

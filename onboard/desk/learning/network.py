@@ -9,12 +9,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from onboard.desk.learning.examples import LEVELS, MOST_OBJECTS, TARGETS, Examples, MapExample
 from onboard.desk.learning.strips import Kind
-from onboard.detect.network import Layer, Network
+from onboard.detect.network import STEEPEST_SINE, Layer, Network
 from onboard.detect.weights import View
 
 PROPOSER = (
     Layer(4, 4, 16, stride=2, padding=1),
-    Layer(3, 3, 16, stride=2, padding=1),
+    Layer(3, 3, 15, stride=2, padding=1, adds_angle=True),
     Layer(3, 3, 16, padding=1),
     Layer(3, 3, 16, padding=2, dilation=2),
     Layer(1, 1, 1),
@@ -23,9 +23,9 @@ VIEW = View(zoom=2, rows=48, columns=64, lead=22)
 VERIFIER = (
     Layer(4, 4, 16, stride=2, padding=1),
     Layer(3, 3, 32, stride=2, padding=1),
-    Layer(3, 3, 32, stride=2, padding=1),
+    Layer(3, 3, 31, stride=2, padding=1, adds_angle=True),
     Layer(3, 3, 32, padding=1),
-    Layer(3, 3, 32),
+    Layer(3, 3, 31, adds_angle=True),
     Layer(3, 3, 32),
     Layer(1, 1, 1),
 )
@@ -45,7 +45,7 @@ class Model(nn.Module):
     def __init__(self, layers: Sequence[Layer], start: Network | None) -> None:
         super().__init__()
         self.layers = start.layers if start else tuple(layers)
-        inputs = (1, *(layer.outputs for layer in self.layers))
+        inputs = (1, *(layer.channels for layer in self.layers))
         self.convolutions = [
             nn.Conv2d(
                 channels,
@@ -58,12 +58,7 @@ class Model(nn.Module):
             for channels, layer in zip(inputs, self.layers, strict=False)
         ]
         self.norms = [nn.Identity() if start else nn.BatchNorm2d(layer.outputs) for layer in self.layers[:-1]]
-        hidden = [
-            step
-            for convolution, norm in zip(self.convolutions, self.norms, strict=False)
-            for step in (convolution, norm, nn.ReLU(inplace=True))
-        ]
-        self.steps = nn.Sequential(*hidden, self.convolutions[-1])
+        self.parts = nn.ModuleList([*self.norms, *self.convolutions])
         for convolution, matrix in zip(self.convolutions, start.matrices if start else (), strict=False):
             weight, bias = convolution.parameters()
             channels_last = matrix[:-1].T.reshape(len(weight), *weight.shape[2:], weight.shape[1])
@@ -73,9 +68,20 @@ class Model(nn.Module):
             )
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
-        """Logits for a batch of squeezed pictures."""
-        logits: torch.Tensor = self.steps(pictures[:, None].contiguous(memory_format=torch.channels_last))
+    def forward(self, pictures: torch.Tensor, places: np.ndarray) -> torch.Tensor:
+        """Logits for a batch of squeezed pictures. `places` has a bottom and a left for each."""
+        bottoms, lefts = torch.tensor(places.T, dtype=torch.float32)[..., None, None, None]
+        features = pictures[:, None].contiguous(memory_format=torch.channels_last)
+        for layer, convolution, norm in zip(self.layers, self.convolutions, self.norms, strict=False):
+            features = norm(convolution(features)).relu_()
+            if layer.adds_angle:
+                slants = (
+                    lefts + (torch.arange(columns := features.shape[3]) + 0.5) * pictures.shape[2] / columns
+                )
+                sines = (bottoms / slants.clamp(min=1)).clamp(max=STEEPEST_SINE)
+                features = torch.cat((features, sines.expand_as(features[:, :1])), 1)
+                features = features.contiguous(memory_format=torch.channels_last)
+        logits: torch.Tensor = self.convolutions[-1](features)
         return logits[:, 0]
 
     def network(self) -> Network:
@@ -109,9 +115,10 @@ def _stepper(model: Model, rate: float, steps: int) -> Callable[[torch.Tensor], 
 
 
 def _varied(pictures: np.ndarray) -> torch.Tensor:
-    """Scaled to -1 to 1, with highlights and shadows each a little stronger or weaker."""
+    """Scaled to -1 to 1, with highlights and shadows stronger or weaker, together and each alone."""
     batch = torch.from_numpy(np.ascontiguousarray(pictures)).float()
-    bright, dark = (torch.exp(0.15 * torch.randn(len(batch), 1, 1)) / LEVELS for _ in range(2))
+    both = 0.2 * torch.randn(len(batch), 1, 1)
+    bright, dark = (torch.exp(both + 0.15 * torch.randn_like(both)) / LEVELS for _ in range(2))
     return batch * dark + batch.relu() * (bright - dark)
 
 
@@ -130,11 +137,14 @@ def fit_proposer(
     step = _stepper(model, _PROPOSER_RATE * (_ADAPTING_SHARE if start else 1), steps)
     for chosen in random.integers(len(examples), size=(steps, MAP_BATCH)):
         turns = random.choice((-1, 1), MAP_BATCH)
-        pictures, marks = (
-            np.array([examples[index][part][::turn] for index, turn in zip(chosen, turns, strict=True)])
-            for part in (0, 1)
+        turned = [(examples[index], turn) for index, turn in zip(chosen, turns, strict=True)]
+        pictures = np.array([example.picture[::turn] for example, turn in turned])
+        marks = np.array([example.labels[::turn] for example, turn in turned])
+        places = np.array([(example.bottom, example.left) for example, _ in turned])
+        logits, labels = (
+            model(_varied(pictures), places).flatten(1),
+            torch.from_numpy(marks).flatten(1).long(),
         )
-        logits, labels = model(_varied(pictures)).flatten(1), torch.from_numpy(marks).flatten(1).long()
         odds = torch.zeros(MAP_BATCH, MOST_OBJECTS).scatter_add(
             1, labels.clamp(min=0), logits.clamp(max=30).exp()
         )
@@ -147,18 +157,25 @@ def fit_proposer(
 
 
 @torch.no_grad()
-def _chances(model: Model, views: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _chances(model: Model, views: np.ndarray, places: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     model.eval()
     batches = np.array_split(chosen, len(chosen) // 128 + 1)
     return (
-        torch.cat([model(torch.from_numpy(views[batch]) / LEVELS).amax((1, 2)) for batch in batches])
+        torch.cat(
+            [model(torch.from_numpy(views[batch]) / LEVELS, places[batch]).amax((1, 2)) for batch in batches]
+        )
         .sigmoid()
         .numpy()
     )
 
 
 def fit_verifier(
-    examples: Examples, steps: int, seed: int, start: Network | None, on_step: Callable[[], object]
+    examples: Examples,
+    view: View,
+    steps: int,
+    seed: int,
+    start: Network | None,
+    on_step: Callable[[], object],
 ) -> Network:
     """Clutter that fools the network, or that a reviewer rejected, is drawn more often."""
     torch.manual_seed(seed)
@@ -168,10 +185,13 @@ def fit_verifier(
     real, cast, clutter = (np.flatnonzero(np.isin(examples.kinds, kinds)) for kinds in groups)
     counts = [round(VIEW_BATCH * _REAL_SHARE), round(VIEW_BATCH * _CAST_SHARE)]
     targets = torch.tensor([TARGETS[kind] for kind in examples.kinds.tolist()])
+    places = np.array(
+        [view.bottom_and_left(*one) for one in examples.candidates[["bottom", "column"]].tolist()]
+    )
     hardness = 1 / (1 + np.exp(-examples.candidates["proposal"][clutter].astype(float)))
     for mining_round, round_steps in enumerate(np.array_split(np.arange(steps), _MINING_ROUNDS)):
         if mining_round:
-            hardness = _chances(model, examples.views, clutter).astype(float)
+            hardness = _chances(model, examples.views, places, clutter).astype(float)
         chances = _MINING_FLOOR + hardness + (examples.kinds[clutter] == Kind.REJECTED)
         draws = np.hstack(
             (
@@ -187,6 +207,10 @@ def fit_verifier(
             views, is_turned = examples.views[batch], random.random(VIEW_BATCH) < 0.5
             views[is_turned] = views[is_turned, ::-1]
             views = np.roll(views, random.integers(-3, 4, 2), (1, 2))
-            step(binary_cross_entropy_with_logits(model(_varied(views)).amax((1, 2)), targets[batch]))
+            step(
+                binary_cross_entropy_with_logits(
+                    model(_varied(views), places[batch]).amax((1, 2)), targets[batch]
+                )
+            )
             on_step()
     return model.network()

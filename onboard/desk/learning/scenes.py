@@ -19,6 +19,9 @@ _NADIR_SHARE = 0.28
 _SCOURED_SHARE = 0.2
 _FLOATING_SHARE, _FLOATING_AT_NADIR = 0.02, 0.35
 _STANDING_AT_NADIR = 0.35
+_COARSE_SHARE = 0.15
+_AS_CAST_SHARE, _AS_CAST_AMONG_RIPPLES = 0.35, 0.85  # of the cylinders
+_STRONG_RIPPLES = 0.03  # height over wavelength
 _CLEARANCE_M = 1.0
 _FIELD_SHARE = 0.04
 _MOST_POINTS = 200
@@ -50,6 +53,7 @@ class _Scene:
         self.dullness = np.ones((rows, columns), float32)  # by slant range
         self.scoured = np.zeros((rows, columns), float32)
         self.laid: list[_Laid] = []
+        self.as_cast_share = _AS_CAST_SHARE
 
     def lay(self, maker: solids.Maker, parts: solids.Parts, row: int, ground_m: float) -> bool:
         """Add an object. False if it would meet another or leave the strip."""
@@ -177,8 +181,9 @@ def _window_of(patch: Patch, shape: tuple[int, ...], margin: int) -> tuple[slice
     ]
 
 
-def _light(laid: _Laid, echo: np.ndarray, fill: np.ndarray, pixel_m: float, random: Generator) -> np.ndarray:
+def _light(laid: _Laid, echo: np.ndarray, fill: np.ndarray, scene: _Scene) -> np.ndarray:
     """An object's amplitude over the seabed's. Sonars differ in how bright it is, and how dark its shadow."""
+    pixel_m, random = scene.strip.pixel_m, scene.random
     is_lit, look = echo > 0.02, random.random()
     if not is_lit.any():
         return np.zeros_like(echo)
@@ -190,6 +195,9 @@ def _light(laid: _Laid, echo: np.ndarray, fill: np.ndarray, pixel_m: float, rand
         peak = log_uniform(random, 1.9, 6)
     amplitude = echo ** float32(random.uniform(0.15, 0.5))
     amplitude *= peak / np.quantile(amplitude[is_lit], 0.8)
+    if laid.maker is solids.cylinder and look <= 0.9 and random.random() < scene.as_cast_share:
+        # As the rays fall, a top that is seen along its length is no brighter than a ripple's face.
+        amplitude, peak = np.sqrt(echo) * float32(random.uniform(1.2, 2.8)), max(peak, 3.0)
     amplitude *= np.exp(
         log_uniform(random, 0.05, 0.5) * noise(echo.shape, log_uniform(random, 0.1, 0.5) / pixel_m, random)
     )
@@ -213,6 +221,15 @@ def furnish(
     scene = _Scene(strip, kinds, random)
     _populate(scene, count, makers)
     return _render(scene, bool(kinds), makers is solids.SMALL)
+
+
+def furnish_with_ripples(strip: Strip, count: int, random: Generator) -> None:
+    """In place: objects among ripples that are as bright and as dark as they, so that only shape tells."""
+    scene = _Scene(strip, 0, random, is_varied=False)
+    scene.heights_m += terrain.ripples(strip.pixels.shape, strip.pixel_m, random, _STRONG_RIPPLES)
+    scene.as_cast_share = _AS_CAST_AMONG_RIPPLES
+    _populate(scene, count, solids.SMOOTH)
+    _render(scene, False, False)
 
 
 def paste(
@@ -257,7 +274,8 @@ def _echo_shares(pixels: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.maximum(1 - (float32(floor) / (level + float32(1e-12))) ** 2, float32(0))
 
 
-def _render(scene: _Scene, has_relief: bool, may_float: bool) -> np.ndarray:
+def _render(scene: _Scene, has_relief: bool, is_varied: bool) -> np.ndarray:
+    """If it `is_varied`, objects may float and the ground may be coarse."""
     strip, random = scene.strip, scene.random
     pixel_m, pixels = strip.pixel_m, strip.pixels
     rows, columns = shape = pixels.shape
@@ -266,13 +284,13 @@ def _render(scene: _Scene, has_relief: bool, may_float: bool) -> np.ndarray:
     amplitude = np.zeros(shape, float32)
     for laid in scene.laid:
         window = _window_of(laid.patch, shape, 3)
-        light = _light(laid, echo[window], fill[window], pixel_m, random) * scene.dullness[window]
+        light = _light(laid, echo[window], fill[window], scene) * scene.dullness[window]
         lead = 0
-        if may_float and random.random() < (_FLOATING_AT_NADIR if laid.is_at_nadir else _FLOATING_SHARE):
+        if is_varied and random.random() < (_FLOATING_AT_NADIR if laid.is_at_nadir else _FLOATING_SHARE):
             # Off the seabed, an object echoes before its shadow begins, and at nadir before the seabed does.
             lead = min(round(random.uniform(0.3, 1.5) / pixel_m), window[1].start // 2)
         amplitude[window[0], window[1].start - lead : window[1].stop - lead] += light
-        lit = _pixels_in(light > 0.4 * light.max(initial=0), window[0].start, window[1].start - lead)
+        lit = _pixels_in(light > min(0.4 * light.max(initial=0), 1), window[0].start, window[1].start - lead)
         is_shaded = (bed[window] < 0.3) & (light < 0.2) & np.logical_or.accumulate(echo[window] > 0, axis=1)
         dark = _pixels_in(is_shaded, window[0].start, window[1].start)
         strip.patches.append(laid.patch._replace(near=laid.patch.near - lead, lit=lit, dark=dark))
@@ -281,7 +299,10 @@ def _render(scene: _Scene, has_relief: bool, may_float: bool) -> np.ndarray:
     first = np.minimum(scene.bottom.astype(int) + _SMOOTHING_PIXELS, columns - 1)
     lit_level = np.where(np.arange(columns) < first[:, None], level[np.arange(rows), first][:, None], level)
     is_seabed = np.arange(columns) > strip.bottom[:, None]
-    if has_relief and random.random() < 0.6:
+    if is_varied and random.random() < _COARSE_SHARE:
+        pixels += is_seabed * random.uniform(0, 0.8) * (box_mean(pixels, 1, 1) - pixels)
+        pixels *= np.where(is_seabed, terrain.coarse_ground(shape, pixel_m, random), float32(1))
+    elif has_relief and random.random() < 0.6:
         pixels *= np.where(is_seabed, terrain.sediment(shape, pixel_m, random), float32(1))
     # A pit collects sediment of its own, which hides the texture of the seabed round it.
     speckle = np.exp(random.uniform(0.08, 0.4) / strip.grain**0.5 * noise(shape, 1.3 * strip.grain, random))

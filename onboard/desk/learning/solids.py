@@ -27,7 +27,7 @@ def cylinder(random: Generator) -> Parts:
     length_m = log_uniform(random, max(2 * width_m, 0.8), 2.4 if random.random() < 0.88 else 6.0)
     height_m = width_m * random.uniform(0.3, 1)
     # End on, a cylinder looks like nothing else, and would seldom be drawn.
-    angle_deg = random.normal(90, 12) if width_m > 0.25 and random.random() < 0.35 else random.uniform(0, 180)
+    angle_deg = random.normal(90, 12) if width_m > 0.25 and random.random() < 0.45 else random.uniform(0, 180)
     return [SeabedObject("cylinder", 0, 0, length_m, width_m, height_m, angle_deg)]
 
 
@@ -176,6 +176,7 @@ SMALL: dict[Maker, float] = {
     jumble: 0.09,
     rope: 0.11,
 }
+SMOOTH: dict[Maker, float] = {cylinder: 0.8, simple_solid: 0.2}
 LARGE: dict[Maker, float] = {hull: 0.5, pipe: 0.3, wreckage: 0.2}
 
 

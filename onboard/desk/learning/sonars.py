@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from onboard.compiled.images import box_mean
 from onboard.desk.learning import degrade
 from onboard.desk.learning.frames import Box
 from onboard.desk.learning.noise import log_uniform, noise
 from onboard.desk.learning.strips import Kind, Strip
+
+_GAIN_KEEPS_UP_SHARE = 0.4  # of the sonars whose echo sinks into noise
 
 
 def faded(strip: Strip, random: Generator) -> Strip:
@@ -38,6 +41,21 @@ def smeared(strip: Strip, random: Generator) -> Strip:
     patches = [patch.moved(0, 0, stretch)._replace(kind=Kind.UNKNOWN) for patch in strip.patches]
     pixels *= np.exp(random.uniform(0.02, 0.25) * noise(pixels.shape, 1, random))
     return replace(strip, pixels=pixels, patches=patches)
+
+
+def fading_into_noise(pixels: np.ndarray, random: Generator) -> np.ndarray:
+    """The echo sinks under the sonar's noise, which its gain may raise with range, or may not."""
+    shape, grain = pixels.shape, random.uniform(1, 1.4)
+    out = np.arange(shape[1], dtype=np.float32) / shape[1]
+    hiss = (noise(shape, grain, random) ** 2 + noise(shape, grain, random) ** 2) / 2
+    usual = np.median(pixels[::4, ::4])
+    if random.random() < _GAIN_KEEPS_UP_SHARE:
+        share = 0.5 + 0.5 * np.tanh((out - random.uniform(0.3, 1.1)) * random.uniform(2, 8))
+        kept, floor = 1 - share, (usual * random.uniform(0.2, 1.1)) ** 2 * share
+    else:
+        kept, floor = np.exp(-random.uniform(0, 7) * out), (usual * log_uniform(random, 0.08, 0.6)) ** 2
+        hiss = hiss if random.random() < 0.5 else box_mean(hiss.astype(np.float32), 0, 1)
+    return np.sqrt(pixels**2 * kept + floor * hiss).astype(np.float32)
 
 
 def _usual(pixels: np.ndarray) -> float:

@@ -25,8 +25,8 @@ def _patches(shape: Shape, pixel_m: float, random: Generator) -> np.ndarray | fl
     return np.clip((field + random.uniform(-0.7, 1)) * log_uniform(random, 0.7, 6), 0, 1)
 
 
-def ripples(shape: Shape, pixel_m: float, random: Generator) -> np.ndarray:
-    """Sand ripples, whose crests wander, fork and fade."""
+def ripples(shape: Shape, pixel_m: float, random: Generator, gentlest: float = 0.012) -> np.ndarray:
+    """Sand ripples, whose crests wander, fork and fade. `gentlest` is the least height for a wavelength."""
     wavelength_m = log_uniform(random, 0.25, 2.2)
     phase = _across_m(shape, pixel_m, random.uniform(0, math.pi)) * (2 * math.pi / wavelength_m)
     grain, disorder = random.uniform(1.5, 5) * wavelength_m / pixel_m, log_uniform(random, 0.2, 2.5)
@@ -35,7 +35,7 @@ def ripples(shape: Shape, pixel_m: float, random: Generator) -> np.ndarray:
     wave = (first * np.sin(phase) + second * np.cos(phase)) / np.sqrt(first**2 + second**2 + 0.3)
     if random.random() < 0.5:
         wave += 0.35 * wave**2
-    return wave * (wavelength_m * log_uniform(random, 0.008, 0.08)) * _patches(shape, pixel_m, random)
+    return wave * (wavelength_m * log_uniform(random, gentlest, 0.08)) * _patches(shape, pixel_m, random)
 
 
 def hummocks(shape: Shape, pixel_m: float, random: Generator) -> np.ndarray:
@@ -98,7 +98,7 @@ def hollows(shape: Shape, pixel_m: float, random: Generator) -> np.ndarray:
 
 
 _KINDS = (ripples, hummocks, stones, reef, scars, hollows)
-_CHANCES = np.array([0.23, 0.2, 0.14, 0.11, 0.28, 0.04])
+_CHANCES = np.array([0.28, 0.17, 0.13, 0.1, 0.28, 0.04])
 
 
 def relief(shape: Shape, pixel_m: float, kinds: int, random: Generator) -> np.ndarray:
@@ -107,6 +107,17 @@ def relief(shape: Shape, pixel_m: float, kinds: int, random: Generator) -> np.nd
     for index in random.choice(len(_KINDS), kinds, replace=False, p=_CHANCES):
         heights_m += _KINDS[index](shape, pixel_m, random)
     return heights_m
+
+
+def coarse_ground(shape: Shape, pixel_m: float, random: Generator) -> np.ndarray:
+    """A gain for each pixel: shell, maerl or gravel, which glints far more than speckle does."""
+    grain = random.uniform(0.08, 0.2) / pixel_m
+    field = noise(shape, grain, random, random.uniform(0.9, 1.5))
+    field += random.uniform(0.3, 0.9) * noise(shape, grain * random.uniform(2, 4), random)
+    field += random.uniform(0.1, 0.5) * noise(shape, log_uniform(random, 0.7, 2.5) / pixel_m, random)
+    gain = np.exp(field * (random.uniform(0.35, 0.85) / field.std()))
+    gain = np.hypot(np.minimum(gain, random.uniform(3, 7)), random.uniform(0.1, 0.5))
+    return np.asarray(gain / gain.mean())
 
 
 def sediment(shape: Shape, pixel_m: float, random: Generator) -> np.ndarray:

@@ -144,7 +144,9 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
             f"{frames[0].path.parent}: training needs objects that can be seen, and seabed without any"
         )
     on_step = partial(plan.on_progress, 0.28 / plan.steps)
-    verifier = network.fit_verifier(views, plan.steps, plan.seed, start.verifier if start else None, on_step)
+    verifier = network.fit_verifier(
+        views, method.weights.view, plan.steps, plan.seed, start.verifier if start else None, on_step
+    )
     if start:
         proposer, verifier = part_way(start.proposer, proposer), part_way(start.verifier, verifier)
     weights = replace(method.weights, proposer=proposer, verifier=verifier)

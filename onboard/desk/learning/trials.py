@@ -9,13 +9,12 @@ import numpy as np
 from numpy.random import Generator
 
 from drivers.records import Ping, PingBlock
-from onboard.compiled.images import box_mean
 from onboard.coverage.conditions import BANDS, Gauge
 from onboard.coverage.stretches import geometry_of
 from onboard.desk.learning import solids, sonars
 from onboard.desk.learning.degrade import resized
 from onboard.desk.learning.lessons import Teacher
-from onboard.desk.learning.noise import log_uniform, noise
+from onboard.desk.learning.noise import log_uniform
 from onboard.desk.learning.scenes import furnish, paste
 from onboard.desk.learning.strips import Patch, Strip, plain_seabed
 from onboard.detect.chances import FEATURES
@@ -30,7 +29,7 @@ from onboard.swath.tile import Tile
 TRIAL_M, OBJECTS = 28.0, 14
 _SPEED_M_S = Settings().navigation.nominal_speed_m_s
 _LONG_RANGE_SHARE, _UNALTERED_SHARE = 0.12, 0.3
-_NOISY_SHARE, _GAIN_KEEPS_UP_SHARE = 0.35, 0.4  # of the altered trials, and of the noisy ones
+_NOISY_SHARE = 0.35  # of the altered trials
 _NEAR_M = 0.8  # a report this far outside an object is still of it
 _STRETCH = FEATURES.index("stretch")
 # An object's outcome: its band's features, the share of its band that was seen, and its best logit or NaN.
@@ -89,28 +88,13 @@ def plain_trial(
     return Trial(strip.pixels, pasted.pixels, strip.pixel_m, objects, reference)
 
 
-def _fading_into_noise(pixels: np.ndarray, random: Generator) -> np.ndarray:
-    """The echo sinks under the sonar's noise, which its gain may raise with range, or may not."""
-    shape, grain = pixels.shape, random.uniform(1, 1.4)
-    out = np.arange(shape[1], dtype=np.float32) / shape[1]
-    hiss = (noise(shape, grain, random) ** 2 + noise(shape, grain, random) ** 2) / 2
-    usual = np.median(pixels[::4, ::4])
-    if random.random() < _GAIN_KEEPS_UP_SHARE:
-        share = 0.5 + 0.5 * np.tanh((out - random.uniform(0.3, 1.1)) * random.uniform(2, 8))
-        kept, floor = 1 - share, (usual * random.uniform(0.2, 1.1)) ** 2 * share
-    else:
-        kept, floor = np.exp(-random.uniform(0, 7) * out), (usual * log_uniform(random, 0.08, 0.6)) ** 2
-        hiss = hiss if random.random() < 0.5 else box_mean(hiss.astype(np.float32), 0, 1)
-    return np.sqrt(pixels**2 * kept + floor * hiss).astype(np.float32)
-
-
 def _as_received(trial: Trial, pixels: np.ndarray, strip: Strip, seed: int) -> Strip:
     """Through another sonar. One seed does the same to both pictures."""
     random = np.random.default_rng(seed)
     if trial.stretch == 1 and random.random() < _UNALTERED_SHARE:
         return replace(strip, pixels=pixels, patches=[patch for patch, _ in trial.objects])
     if random.random() < _NOISY_SHARE:
-        pixels = _fading_into_noise(pixels, random)
+        pixels = sonars.fading_into_noise(pixels, random)
     rows = round(len(pixels) * trial.stretch)
     patches = [patch.moved(0, 0, trial.stretch) for patch, _ in trial.objects]
     strip = replace(strip, pixels=resized(pixels, rows, pixels.shape[1]), patches=patches)

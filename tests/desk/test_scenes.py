@@ -1,0 +1,41 @@
+"""What training casts into seabed."""
+
+import numpy as np
+import pytest
+
+from onboard.desk.learning import decoys, scenes, terrain
+from onboard.desk.learning.strips import Kind, Strip
+
+ROWS, COLUMNS, PIXEL_M, BOTTOM = 200, 500, 0.06, 60
+
+
+def flat():
+    pixels = np.where(np.arange(COLUMNS) < BOTTOM, 4, 40) * np.ones((ROWS, 1))
+    return Strip(pixels.astype(np.float32), PIXEL_M, np.full(ROWS, BOTTOM, np.float32))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_objects_among_ripples_are_labelled_where_they_echo_and_shade(seed):
+    scenes.furnish_with_ripples(strip := flat(), 10, np.random.default_rng(seed))
+    assert {patch.kind for patch in strip.patches} == {Kind.CAST_OBJECT}
+    lit, dark = (
+        strip.pixels[*np.vstack([getattr(patch, part) for patch in strip.patches]).astype(int).T]
+        for part in ("lit", "dark")
+    )
+    assert np.median(dark) < 40 < np.median(lit)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_coarse_ground_glints_and_keeps_the_seabeds_level(seed):
+    gain = terrain.coarse_ground((ROWS, COLUMNS), PIXEL_M, np.random.default_rng(seed))
+    assert gain.mean() == pytest.approx(1, abs=1e-3)
+    assert gain.min() > 0
+    assert gain.max() > 2
+
+
+def test_heave_moves_the_first_return_and_hardly_the_far_seabed():
+    strip = flat()
+    strip.pixels[:, 400:] = 80
+    decoys.add_heave(strip.pixels, PIXEL_M, strip.bottom, np.random.default_rng(0))
+    assert np.ptp((strip.pixels > 20).argmax(axis=1)) >= 2
+    assert set((strip.pixels > 60).argmax(axis=1)) == {400}
