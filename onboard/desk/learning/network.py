@@ -58,7 +58,7 @@ class Model(nn.Module):
             for channels, layer in zip(inputs, self.layers, strict=False)
         ]
         self.norms = [nn.Identity() if start else nn.BatchNorm2d(layer.outputs) for layer in self.layers[:-1]]
-        self.parts = nn.ModuleList([*self.norms, *self.convolutions])
+        self.parts = nn.ModuleList([*self.norms, *self.convolutions])  # so that torch finds their weights
         for convolution, matrix in zip(self.convolutions, start.matrices if start else (), strict=False):
             weight, bias = convolution.parameters()
             channels_last = matrix[:-1].T.reshape(len(weight), *weight.shape[2:], weight.shape[1])
@@ -75,9 +75,8 @@ class Model(nn.Module):
         for layer, convolution, norm in zip(self.layers, self.convolutions, self.norms, strict=False):
             features = norm(convolution(features)).relu_()
             if layer.adds_angle:
-                slants = (
-                    lefts + (torch.arange(columns := features.shape[3]) + 0.5) * pictures.shape[2] / columns
-                )
+                columns = features.shape[3]
+                slants = lefts + (torch.arange(columns) + 0.5) * pictures.shape[2] / columns
                 sines = (bottoms / slants.clamp(min=1)).clamp(max=STEEPEST_SINE)
                 features = torch.cat((features, sines.expand_as(features[:, :1])), 1)
                 features = features.contiguous(memory_format=torch.channels_last)
@@ -141,10 +140,8 @@ def fit_proposer(
         pictures = np.array([example.picture[::turn] for example, turn in turned])
         marks = np.array([example.labels[::turn] for example, turn in turned])
         places = np.array([(example.bottom, example.left) for example, _ in turned])
-        logits, labels = (
-            model(_varied(pictures), places).flatten(1),
-            torch.from_numpy(marks).flatten(1).long(),
-        )
+        logits = model(_varied(pictures), places).flatten(1)
+        labels = torch.from_numpy(marks).flatten(1).long()
         odds = torch.zeros(MAP_BATCH, MOST_OBJECTS).scatter_add(
             1, labels.clamp(min=0), logits.clamp(max=30).exp()
         )
@@ -207,10 +204,7 @@ def fit_verifier(
             views, is_turned = examples.views[batch], random.random(VIEW_BATCH) < 0.5
             views[is_turned] = views[is_turned, ::-1]
             views = np.roll(views, random.integers(-3, 4, 2), (1, 2))
-            step(
-                binary_cross_entropy_with_logits(
-                    model(_varied(views), places[batch]).amax((1, 2)), targets[batch]
-                )
-            )
+            logits = model(_varied(views), places[batch]).amax((1, 2))
+            step(binary_cross_entropy_with_logits(logits, targets[batch]))
             on_step()
     return model.network()
