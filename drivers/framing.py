@@ -162,8 +162,9 @@ def layout(size: int, /, **fields: tuple[int, str]) -> np.dtype:
 def gather(buffer: bytes, offsets: np.ndarray, dtype: np.dtype, count: int = 1) -> np.ndarray:
     """`count` values of `dtype` from each offset, one row for each."""
     size = dtype.itemsize * count
-    windows = np.ndarray((len(buffer) - size + 1, size), np.uint8, buffer, strides=(1, 1))
-    return windows[offsets].view(dtype)
+    # As one opaque value, a row is copied several times sooner.
+    windows = np.ndarray(len(buffer) - size + 1, f"V{size}", buffer, strides=(1,))
+    return np.ndarray((len(offsets), count), dtype, windows[offsets])
 
 
 def byte_sum(buffer: bytes, start: int, end: int) -> int:

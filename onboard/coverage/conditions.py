@@ -115,20 +115,24 @@ def measure_bands(
     core: tuple[int, int],
     swath: tuple[float, float, float, float, float, float],
     haste: float,
+    of_tile: tuple[float, ...],
 ) -> np.ndarray:
-    """`BAND_FEATURES`, in the first columns. `remembered` is the level at each range, NaN at first."""
+    """`BAND_FEATURES`, and then those `of_tile`. `remembered` is the level at each range, NaN at first."""
     cell_m, drop_m, altitude_m, far_m, curvature, height_m = swath
-    out, patches = np.zeros((BANDS, _COLUMNS), float32), quarter(level)
-    count = len(remembered)
-    top = min(core[0] // _PATCH, len(patches) - 1)
-    bottom = min(max(core[1] // _PATCH, top + 1), len(patches))
+    out, count = np.zeros((BANDS, _COLUMNS), float32), len(remembered)
+    for band in range(BANDS):
+        for index, value in enumerate(of_tile):
+            out[band, _BAND_COLUMNS + index] = value
+    top = min(core[0] // _PATCH, len(level) // _PATCH - 1)
+    bottom = min(max(core[1] // _PATCH, top + 1), len(level) // _PATCH)
+    patches = quarter(level[top * _PATCH : bottom * _PATCH])
     first = min(int(drop_m / cell_m / _PATCH) + 1, count - 1)
     seen, rows = np.zeros(count, float32), 0
     for row in range(top, bottom):
         if is_valid[row * _PATCH + 1]:
             rows += 1
             for column in range(count):
-                seen[column] += patches[row, column]
+                seen[column] += patches[row - top, column]
     if not rows:
         return out
     seabed = water = float32(0)
@@ -150,22 +154,26 @@ def measure_bands(
         near, far = math.hypot(band * far_m / BANDS, drop_m), math.hypot((band + 1) * far_m / BANDS, drop_m)
         left = min(max(int(near / cell_m / _PATCH), first), count - 1)
         right = min(max(int(far / cell_m / _PATCH) + 1, left + 2), count)
-        share, steps, sizes = float32(1 / (rows * (right - left))), float32(0), float32(1e-6)
+        steps = sizes = levels = clutter = float32(0)
+        dim = dark = black = blank = salient = 0
         for row in range(top, bottom):
             if not is_valid[row * _PATCH + 1]:
                 continue
-            cells, peaks = standard[row * _PATCH + 1], saliency[2 * row]
+            cells, peaks, means = standard[row * _PATCH + 1], saliency[2 * row], patches[row - top]
             for column in range(left, right):
-                darker = remembered[column] - patches[row, column]
-                is_silent = has_water and darker > _DARKER[0] and patches[row, column] < water + _ABOVE_NOISE
-                for margin in range(3):
-                    own[8 + margin] += share * (darker > _DARKER[margin] or is_silent)
-                cell, peak = cells[column * _PATCH + 1], peaks[2 * column]
-                steps, sizes = steps + abs(cell - cells[column * _PATCH + 2]), sizes + abs(cell)
-                own[6] += share * patches[row, column]
-                own[11] += share * (cell == 0)
-                own[12] += share * fast_log(peak)
-                own[13] += share * (peak > _SALIENT)
+                mean, peak = means[np.uint64(column)], peaks[np.uint64(2 * column)]
+                cell, beside = cells[np.uint64(column * _PATCH + 1)], cells[np.uint64(column * _PATCH + 2)]
+                darker = remembered[np.uint64(column)] - mean
+                if darker > _DARKER[0]:
+                    is_silent = has_water and mean < water + _ABOVE_NOISE
+                    dim, dark = dim + 1, dark + (darker > _DARKER[1] or is_silent)
+                    black += darker > _DARKER[2] or is_silent
+                steps, sizes, levels = steps + abs(cell - beside), sizes + abs(cell), levels + mean
+                clutter, salient = clutter + fast_log(peak), salient + (peak > _SALIENT)
+                blank += cell == 0
+        share = 1 / (rows * (right - left))
+        own[6], own[8], own[9], own[10] = share * levels, share * dim, share * dark, share * black
+        own[11], own[12], own[13] = share * blank, share * clutter, share * salient
         shadow_m = height_m * math.hypot(ground_m, altitude_m) / max(altitude_m - height_m, 0.25 * altitude_m)
         block = within((left + right) * _PATCH // 2 // BLOCK, sigmas.shape[1])
         own[0] = math.log(ground_m / altitude_m)
@@ -173,7 +181,7 @@ def measure_bands(
         own[2] = min(far_m - ground_m, _FARTHEST_ROOM_M)
         own[3] = -math.log(max(abs(1 - curvature * ground_m), 0.05))
         own[4] = math.log(sigmas[len(sigmas) // 2, block])
-        own[5] = steps / sizes
+        own[5] = steps / (sizes + 1e-6)
         own[7] = min(own[6] - noise, _AMPLE_SIGNAL) if has_water else _AMPLE_SIGNAL
         own[6] -= seabed
         own[14] = min(max(math.hypot(ground_m, max(altitude_m - height_m, 0.0)) - altitude_m, -0.5), 1.0)
@@ -201,6 +209,21 @@ class Gauge:
         )
         altitude_m = geometry.drop_m or _USUAL_ALTITUDE_SHARE * layout.range_m
         climb, self._altitude_m = abs(math.log(altitude_m / (self._altitude_m or altitude_m))), altitude_m
+        has_proposer = self._has_network and effort.has_proposer
+        of_tile = (
+            math.log(tile.cell_m),
+            math.log(tile.echoes.sample_m),
+            math.log((stop_m - start_m) * (1 - lost) / max(len(times_s) - 1, 1) + 1e-3),
+            math.log(tile.curve.exponent),
+            math.log(altitude_m),
+            float(geometry.drop_m > 0),
+            (lost - hidden) / (1 - hidden),
+            float(has_proposer),
+            math.log1p(effort.verified * has_proposer),
+            len(searched.candidates) / max(searched.room, 1),
+            math.log(reference.size_m),
+            math.log(reference.height_m),
+        )
         features = measure_bands(
             tile.level,
             maps.standard,
@@ -218,21 +241,7 @@ class Gauge:
                 reference.height_m,
             ),
             _CHANGE_A_CLIMB * max(climb - _HEAVE, 0.0),
-        )
-        has_proposer = self._has_network and effort.has_proposer
-        features[:, _BAND_COLUMNS:] = (
-            math.log(tile.cell_m),
-            math.log(tile.echoes.sample_m),
-            math.log((stop_m - start_m) * (1 - lost) / max(len(times_s) - 1, 1) + 1e-3),
-            math.log(tile.curve.exponent),
-            math.log(altitude_m),
-            geometry.drop_m > 0,
-            (lost - hidden) / (1 - hidden),
-            has_proposer,
-            math.log1p(effort.verified * has_proposer),
-            len(searched.candidates) / max(searched.room, 1),
-            math.log(reference.size_m),
-            math.log(reference.height_m),
+            of_tile,
         )
         core = tile.is_valid[tile.core_start : tile.core_stop].tolist()
         sigmas = maps.sigmas[len(maps.sigmas) // 2].tolist()

@@ -17,6 +17,8 @@ PATCH_LEAD = 1  # a patch starts this many columns before its cell, where a high
 PATCH_SIZE = PATCH_ROWS * PATCH_COLUMNS
 EIGENVECTOR_ITERATIONS = 4
 _DRAWS = 12  # tries at a lit cell for each landmark
+# The first landmark to renew, how many, a seed, and whether the shadow gate is on.
+Draw = tuple[int, int, int, bool]
 
 
 @helper
@@ -55,17 +57,28 @@ def renew_patches(landmarks: np.ndarray, pooled: np.ndarray, cells: np.ndarray, 
 
 @kernel
 def renew_features(landmarks: np.ndarray, features: np.ndarray, cells: np.ndarray, first: int) -> None:
-    """The same, with the proposer's features."""
+    """The same, with the proposer's features. It sees fewer rows than the cells lie in, so theirs wrap round."""
     for index in range(len(cells)):
-        source = features[within(cells[index, 0] // 2, len(features)), cells[index, 1] // 2]
+        source = features[cells[index, 0] // 2 % len(features), cells[index, 1] // 2]
         copy(source, landmarks[(first + index) % len(landmarks)])
 
 
 @kernel
 def judge_patches(
-    landmarks: np.ndarray, pooled: np.ndarray, places: np.ndarray, candidates: np.ndarray
+    landmarks: np.ndarray,
+    images: tuple[np.ndarray, np.ndarray],
+    draw: Draw,
+    places: np.ndarray,
+    candidates: np.ndarray,
 ) -> None:
-    """Fill in each candidate's sparsity, and its diffusion distance to the nearest landmark (eq. 12)."""
+    """Renew landmarks; fill in each candidate's sparsity, and its diffusion distance to the nearest (eq. 12).
+
+    `images` are the pooled and the smoothed.
+    """
+    pooled, smoothed = images
+    renew_patches(landmarks, pooled, seabed_cells(pooled, smoothed, draw[1], draw[2], draw[3]), draw[0])
+    if not len(places):
+        return
     shifts = 3
     patch, patches = np.empty(PATCH_SIZE, float32), np.empty((PATCH_SIZE, shifts * len(places)), float32)
     for index in range(patches.shape[1]):
@@ -89,9 +102,21 @@ def judge_patches(
 
 
 @kernel
-def judge_rarity(landmarks: np.ndarray, features: np.ndarray, candidates: np.ndarray) -> None:
-    """Fill in minus the log of each candidate's degree (eq. 7), among this seabed's proposer features."""
-    sparsity = sparsity_among(features, landmarks)
+def judge_rarity(
+    landmarks: np.ndarray,
+    images: tuple[np.ndarray, np.ndarray],
+    draw: Draw,
+    features: np.ndarray,
+    at_peaks: np.ndarray,
+    candidates: np.ndarray,
+) -> None:
+    """The same for minus the log of each one's degree (eq. 7), among this seabed's proposer features."""
+    renew_features(
+        landmarks, features, seabed_cells(images[0], images[1], draw[1], draw[2], draw[3]), draw[0]
+    )
+    if not len(candidates):
+        return
+    sparsity = sparsity_among(at_peaks, landmarks)
     for index in range(len(candidates)):
         candidates[index]["rarity"] = math.log1p(max(sparsity[index], 0.0))
 
@@ -103,8 +128,8 @@ class Landmarks:
         self.points = np.zeros((count, size), float32)
         self._drawn = 0
 
-    def next_draw(self) -> tuple[int, int]:
-        """The first landmark to replace now, and how many."""
+    def next_draw(self, seed: int, is_gated: bool = True) -> Draw:
+        """Which to replace now."""
         first, count = self._drawn, len(self.points) // 2 if self._drawn else len(self.points)
         self._drawn += count
-        return first % len(self.points), count
+        return first % len(self.points), count, seed, is_gated

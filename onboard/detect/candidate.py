@@ -52,3 +52,8 @@ DEPTHS = {
 CANDIDATE = np.dtype(
     [(name, np.float32) for name in (*FEATURES, "depth", "row", "column", "shadow_end", "saliency", "bottom")]
 )
+
+
+def blank_candidates(count: int) -> np.ndarray:
+    """All zeros. numpy's own way visits every field, which takes longer than scoring them."""
+    return np.ndarray(count, CANDIDATE, bytearray(count * CANDIDATE.itemsize))

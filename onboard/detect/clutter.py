@@ -11,7 +11,7 @@ from onboard.compiled.scalars import fast_log
 _DIRECTIONS = 28  # over half a turn
 _STEPS = 7
 _RAYS = np.outer(np.exp(1j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS), 6.0 + 2.0 * np.arange(_STEPS))
-_DOWN, _RIGHT = np.rint(_RAYS.real).astype(np.int64), np.rint(_RAYS.imag).astype(np.int64)
+_DOWN, _RIGHT = (np.rint((part, -part)).astype(np.int64) for part in (_RAYS.real, _RAYS.imag))
 _MOST_SIGMAS = float32(4)
 _WATER_CELLS = 10
 _CROWD_ROWS, _CROWD_COLUMNS = (5, 12), 12
@@ -27,16 +27,17 @@ def continuation(image: np.ndarray, columns: int, row: int, column: int, sign: f
     strongest = float32(0)
     for direction in range(_DIRECTIONS):
         weaker = float32(math.inf)
-        for way in (1, -1):
+        for way in range(2):
             total, count = float32(0), 0
             for step in range(_STEPS):
-                at_row, at_column = row + way * _DOWN[direction, step], column + way * _RIGHT[direction, step]
-                if 0 <= at_row < len(image) and 0 <= at_column < columns:
-                    value = float32(sign) * image[np.uint64(at_row), np.uint64(at_column)]
-                    total, count = total + min(value, _MOST_SIGMAS), count + 1
+                at_row = np.uint64(row + _DOWN[way, direction, step])
+                at_column = np.uint64(column + _RIGHT[way, direction, step])
+                if at_row >= np.uint64(len(image)) or at_column >= np.uint64(columns):
+                    break
+                total, count = total + min(float32(sign) * image[at_row, at_column], _MOST_SIGMAS), count + 1
             if count > 2:
                 weaker = min(weaker, total / float32(count))
-            elif abs(_DOWN[direction, 0]) <= 1:
+            elif abs(_DOWN[way, direction, 0]) <= 1:
                 # Along a ping, the one side left may be the object's own shadow.
                 weaker = float32(0)
             if weaker <= strongest:

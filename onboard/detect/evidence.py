@@ -109,12 +109,15 @@ def gather_evidence(
 
 @kernel
 def peak_proposals(
-    heat: np.ndarray, places: np.ndarray, features: np.ndarray, candidates: np.ndarray
+    heat: np.ndarray, top: int, places: np.ndarray, features: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
-    """Fill in the proposer's highest logit beside each candidate. Returns its features there, as columns."""
+    """Fill in the proposer's highest logit beside each candidate. Returns its features there, as columns.
+
+    Its output starts at row `top` of the 48 cm grid.
+    """
     chosen = np.empty((features.shape[2], len(places)), float32)
     for index in range(len(places)):
-        row, column = within(places[index, 0] // 2, len(heat)), places[index, 1] // 2
+        row, column = within(places[index, 0] // 2 - top, len(heat)), places[index, 1] // 2
         best_row, best_column = row, column
         for near_row in range(max(row - 1, 0), min(row + 2, len(heat))):
             for near_column in range(max(column - 1, 0), min(column + 2, heat.shape[1])):

@@ -12,6 +12,7 @@ from onboard.compiled.jit import helper, kernel
 from onboard.compiled.matmul import TILE_COLUMNS
 
 _CACHE_LINE_BYTES = 64
+_ALL_ROWS = (0, 1 << 30)
 STEEPEST_SINE = 1.25  # above 1 is in the water
 SQUEEZE_SIGMAS = 8.0  # a network sees contrast squeezed into -1 to 1, and this much reaches one half
 
@@ -49,32 +50,63 @@ def _put_sines(channel: np.ndarray, bottom: float, left: float, width: int) -> N
         channel[:, column] = min(bottom / slant, STEEPEST_SINE)
 
 
+@helper
+def _rows_needed(layers: np.ndarray, rows: int, wanted: tuple[int, int]) -> np.ndarray:
+    """For each layer's input, and then the output: the first and the stop of the rows that reach `wanted`."""
+    spans = np.zeros((len(layers) + 1, 2), np.intp)
+    spans[0, 1] = rows
+    for index in range(len(layers)):
+        layer = layers[index]
+        spans[index + 1, 1] = (spans[index, 1] + 2 * layer[4] - (layer[0] - 1) * layer[5] - 1) // layer[3] + 1
+    first, stop = wanted
+    for index in range(len(layers), -1, -1):
+        first = min(max(first, 0), spans[index, 1] - 1)
+        stop = min(max(stop, first + 1), spans[index, 1])
+        spans[index, 0], spans[index, 1], layer = first, stop, layers[max(index - 1, 0)]
+        first = first * layer[3] - layer[4]
+        stop = (stop - 1) * layer[3] + (layer[0] - 1) * layer[5] + 1 - layer[4]
+    return spans
+
+
+@helper
+def _input_of(padded: np.ndarray, layer: np.ndarray, top: int, span: np.ndarray) -> np.ndarray:
+    """The rows that give this span of output. `padded` has row `top` just inside its border."""
+    return padded[span[0] * layer[3] - top : (span[1] - 1) * layer[3] + (layer[0] - 1) * layer[5] + 1 - top]
+
+
 @kernel
 def run_layers(
-    standard: np.ndarray, bottom: float, left: float, layers: np.ndarray, weights: np.ndarray
+    standard: np.ndarray,
+    place: tuple[float, float],
+    wanted: tuple[int, int],
+    layers: np.ndarray,
+    weights: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The last layer's first channel, and that layer's input."""
-    rows, columns = standard.shape
-    border = layers[0, 4]
+    """The wanted rows of the last layer's first channel, and that layer's input for them."""
+    spans = _rows_needed(layers, len(standard), wanted)
+    rows, columns, border = spans[0, 1] - spans[0, 0], standard.shape[1], layers[0, 4]
     features = np.zeros((rows + 2 * border, columns + 2 * border, 1), float32)
+    lines = features.reshape(rows + 2 * border, -1)
     for row in range(rows):
-        source, target = standard[row], features.reshape(rows + 2 * border, -1)[row + border, border:]
+        source, target = standard[spans[0, 0] + row], lines[row + border, border:]
         for column in range(columns):
             target[column] = source[column] / (abs(source[column]) + float32(SQUEEZE_SIGMAS))
-    first = 0
-    for index in range(len(layers) - 1):
+    first, last = 0, len(layers) - 1
+    for index in range(last):
         layer, border = layers[index], layers[index + 1, 4]
         size, is_mixed = layer[6], layer[7]
         matrix = weights[first : first + size].reshape(-1, layer[2])
+        features = _input_of(features, layer, spans[index, 0], spans[index + 1])
         if is_mixed:
             features = convolve_mixed(features, matrix, layer, border, 0.0)
         else:
             features = convolve(features, matrix, layer, border, 0.0)
         if layer[8]:
             inside = features[border : len(features) - border, border : features.shape[1] - border]
-            _put_sines(inside[:, :, layer[8]], bottom, left, columns)
+            _put_sines(inside[:, :, layer[8]], place[0], place[1], columns)
         first += size
-    return first_output(features, weights[first:].reshape(-1, layers[-1, 2]), layers[-1]), features
+    features = _input_of(features, layers[last], spans[last, 0], spans[last + 1])
+    return first_output(features, weights[first:].reshape(-1, layers[last, 2]), layers[last]), features
 
 
 class Network:
@@ -115,10 +147,10 @@ class Network:
         return rows, columns
 
     def run(
-        self, standard: np.ndarray, bottom: float = 0.0, left: float = 0.0
+        self, standard: np.ndarray, bottom: float = 0.0, left: float = 0.0, rows: tuple[int, int] = _ALL_ROWS
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A logit for each output cell, and the features that gave it.
+        """A logit for each output cell in these `rows`, and the features that gave it.
 
         The first return, if known, and the picture's near edge lie so many of its columns from the sonar.
         """
-        return run_layers(standard, bottom, left, self._table, self._weights)
+        return run_layers(standard, (bottom, left), rows, self._table, self._weights)

@@ -8,6 +8,8 @@ from onboard.detect.chips import cut_chip
 from onboard.detect.effort import Effort
 from onboard.detect.finding import Finding
 from onboard.detect.large import outline_region
+from onboard.detect.maps import Maps
+from onboard.detect.network import Network
 from onboard.detect.outline import three_classes
 from onboard.detect.pyramid import FACTOR, CoarseLevel
 from onboard.detect.regions import find_regions
@@ -94,16 +96,20 @@ class Pipeline:
         altitude_m = float(tile.bottom[2 * row]) * tile.cell_m
         finding = Finding(score, chip, highlight, shadow, seed, altitude_m, tile.columns * tile.cell_m)
         if self._method.keeps_stages:
-            finding.stages = _early_stages(tile, searched, finding) | {
+            has_proposer = self._method.has_network and effort.has_proposer
+            proposer = self._method.weights.proposer if has_proposer else None
+            finding.stages = _early_stages(tile, searched.maps, proposer, finding) | {
                 "denoised": smooth,
                 "classes": classes / 2,
             }
         return finding
 
 
-def _early_stages(tile: Tile, searched: Searched, finding: Finding) -> dict[str, np.ndarray]:
+def _early_stages(
+    tile: Tile, maps: Maps, proposer: Network | None, finding: Finding
+) -> dict[str, np.ndarray]:
     """What the stages before the outline made of the chip's ground, each on a scale of 0 to 1."""
-    chip, maps = finding.chip, searched.maps
+    chip = finding.chip
     top, left = round((chip.along_m - tile.start_m) / tile.cell_m), round(chip.slant_m / tile.cell_m)
     bottom, right = (
         start + round(size * chip.cell_m / tile.cell_m)
@@ -118,6 +124,6 @@ def _early_stages(tile: Tile, searched: Searched, finding: Finding) -> dict[str,
         "neutrosophic": 0.5 + (part(maps.truth, 1) - 0.5) * 2,
         "shadow": part(maps.shadow, 2) / _STAGE_SIGMAS,
     }
-    if (heat := part(searched.heat, 4)).size:
+    if proposer and (heat := part(proposer.run(maps.standard, tile.middle_bottom)[0], 4)).size:
         stages["network"] = 0.5 + heat / _STAGE_SIGMAS
     return stages

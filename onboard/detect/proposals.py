@@ -34,16 +34,15 @@ def pick(
 ) -> np.ndarray:
     """Row, column and shadow's end of separate peaks: first the proposer's, then the stages'.
 
-    `floors` and `most` are for those two. `heat` is on the 48 cm grid, and may be empty.
+    `floors` and `most` are for those two. `heat` is of those rows, on the 48 cm grid. It may be empty.
     """
     places, count = np.empty((most[0] + most[1], 3), np.int64), 0
-    last_row = min((rows[1] + 1) // 2, len(heat))
-    found = peaks(heat, rows[0] // 2, last_row, floors[0], 2 * most[0] + 1)
+    found = peaks(heat, 0, len(heat), floors[0], 2 * most[0] + 1)
     for index in range(len(found)):
         if count == most[0]:
             break
         # The stages say more exactly where the highlight is.
-        row, column = 2 * found[index, 0], 2 * found[index, 1]
+        row, column = 2 * (rows[0] // 2 + found[index, 0]), 2 * found[index, 1]
         best_row, best_column = row, column
         for near_row in range(max(row - 1, 0), min(row + 3, len(saliency))):
             for near in range(column - 1, column + 3):

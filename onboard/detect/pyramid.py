@@ -12,7 +12,7 @@ from onboard.compiled.images import BLOCK, copy, quarter, within
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.medians import local_median, quantile_of_rows
 from onboard.compiled.scalars import clamp
-from onboard.detect.background import PATCH_SIZE, Landmarks, copy_patch, renew_patches, seabed_cells
+from onboard.detect.background import PATCH_SIZE, Draw, Landmarks, copy_patch, renew_patches, seabed_cells
 from onboard.detect.diffusion import sparsity_among
 from onboard.detect.texture import roughness
 from onboard.swath.tile import Tile
@@ -83,19 +83,14 @@ def odd_cells(standard: np.ndarray, contrast: np.ndarray, bottom: np.ndarray) ->
 
 
 @kernel
-def clear_explained(
-    standard: np.ndarray, landmarks: np.ndarray, draw: tuple[int, int, int], kinds: np.ndarray
-) -> None:
-    """In place: renews the landmarks, and leaves a cell odd only if they do not explain its patch (eq. 7).
-
-    `draw` is the first landmark to renew, how many, and a seed.
-    """
+def clear_explained(standard: np.ndarray, landmarks: np.ndarray, draw: Draw, kinds: np.ndarray) -> None:
+    """In place: renews the landmarks, and leaves a cell odd only if they do not explain its patch (eq. 7)."""
     plainness, count = np.empty(standard.shape, float32), 0
     for row in range(len(kinds)):
         for column in range(kinds.shape[1]):
             plainness[row, column] = -ODD_SIGMAS * (kinds[row, column] != ORDINARY)
             count += kinds[row, column] != ORDINARY
-    renew_patches(landmarks, standard, seabed_cells(standard, plainness, draw[1], draw[2], True), draw[0])
+    renew_patches(landmarks, standard, seabed_cells(standard, plainness, draw[1], draw[2], draw[3]), draw[0])
     if count == 0:
         return
     patch, patches, cells = (
@@ -225,7 +220,7 @@ def _first_marks(
     skipped: int,
     sigmas: np.ndarray,
     landmarks: np.ndarray,
-    draw: tuple[int, int, int],
+    draw: Draw,
 ) -> Layers:
     """Four steps in one call, since handing each step's array to Python costs as much as the step."""
     contrast, level, bottom, is_valid = coarsen(contrast, level, bottom, is_valid, skipped)
@@ -249,6 +244,14 @@ def _remember(new: Layers, history: Layers, place: tuple[int, int, int], exponen
                 kinds[row, column] * (column < columns),
             )
         history[3][at], history[4][at] = bottom[row], is_valid[row]
+
+
+@kernel
+def _scale(memory: np.ndarray, factor: float) -> None:
+    """In place. Once a tile, numpy takes longer just to start."""
+    cells = memory.reshape(-1)
+    for index in range(len(cells)):
+        cells[index] *= float32(factor)
 
 
 class CoarseLevel:
@@ -303,7 +306,7 @@ class CoarseLevel:
         # The last tile of a run may start half a coarse cell out of step.
         first_row = math.ceil((tile.start_m - self.start_m) / self.cell_m - 0.1)
         skipped = round((self.start_m + first_row * self.cell_m - tile.start_m) / tile.cell_m)
-        draw = (*self._landmarks.next_draw(), tile.number)
+        draw = self._landmarks.next_draw(tile.number)
         fine = (tile.contrast, tile.level, tile.bottom, tile.is_valid)
         level, standard, kinds, bottom, is_valid = _first_marks(
             *fine, skipped, self._sigmas, self._landmarks.points, draw
@@ -328,5 +331,5 @@ class CoarseLevel:
             self._memory[0], self._altitude = quantile_of_rows(level[is_valid], 0.5), altitude
             np.maximum(self._memory[1], _FIRST_SPREAD, out=self._memory[1])
             return True
-        self._memory *= tile.curve.exponent / self.curve.exponent
+        _scale(self._memory, tile.curve.exponent / self.curve.exponent)
         return is_known

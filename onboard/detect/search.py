@@ -5,16 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onboard.detect.background import (
-    PATCH_SIZE,
-    Landmarks,
-    judge_patches,
-    judge_rarity,
-    renew_features,
-    renew_patches,
-    seabed_cells,
-)
-from onboard.detect.candidate import CANDIDATE, VERIFIED
+from onboard.detect.background import PATCH_SIZE, Landmarks, judge_patches, judge_rarity
+from onboard.detect.candidate import VERIFIED, blank_candidates
 from onboard.detect.effort import Effort
 from onboard.detect.evidence import gather_evidence, peak_proposals
 from onboard.detect.maps import Maps, maps_of
@@ -51,7 +43,6 @@ class Searched:
     places: np.ndarray  # row, column and shadow's end of each, on the 24 cm grid
     candidates: np.ndarray
     logits: np.ndarray
-    heat: np.ndarray  # the proposer's logits; empty if it was not run
     room: int  # for candidates
 
 
@@ -71,21 +62,26 @@ class Search:
         widths = tile.columns / _COLUMNS_IN_30_M
         packed = math.ceil((tile.core_stop - tile.core_start) * tile.columns / _CELLS_A_CANDIDATE)
         heat, features, most = _NO_HEAT, None, (0, packed)
-        if method.has_network and effort.has_proposer:
-            heat, features = method.weights.proposer.run(maps.standard, tile.middle_bottom)
-            most = (packed, math.ceil(_STAGE_CANDIDATES * widths))
         rows, floors = (tile.core_start // 2, tile.core_stop // 2), scorer.floors
+        if method.has_network and effort.has_proposer:
+            wanted = rows[0] // 2, (rows[1] + 1) // 2
+            heat, features = method.weights.proposer.run(maps.standard, tile.middle_bottom, 0.0, wanted)
+            most = (packed, math.ceil(_STAGE_CANDIDATES * widths))
         places = pick(heat, maps.saliency, maps.smoothed, rows, (floors.proposal, floors.saliency), most)
-        candidates = np.zeros(len(places), CANDIDATE)
+        candidates = blank_candidates(len(places))
         gather_evidence(maps, tile.bottom, tile.columns // 2, places, candidates)
+        images, is_gated = (maps.pooled, maps.smoothed), method.without != "shadow"
         if method.without != "diffusion":
-            self._judge_patches(tile, maps, places, candidates)
+            draw = self._patches.next_draw(tile.number, is_gated)
+            judge_patches(self._patches.points, images, draw, places, candidates)
         if features is None:
-            return Searched(maps, places, candidates, scorer.logits(candidates), heat, sum(most))
+            return Searched(maps, places, candidates, scorer.logits(candidates), sum(most))
 
-        at_peaks = peak_proposals(heat, places, features, candidates)
+        at_peaks = peak_proposals(heat, rows[0] // 2, places, features, candidates)
         if method.without != "diffusion":
-            self._judge_rarity(tile, maps, features, at_peaks, candidates)
+            self._features = self._features or Landmarks(_FEATURE_LANDMARKS, features.shape[2])
+            draw = self._features.next_draw(tile.number, is_gated)
+            judge_rarity(self._features.points, images, draw, features, at_peaks, candidates)
         logits = scorer.logits(candidates)
         odds = logits.tolist()
         if hopeful := [index for index, logit in enumerate(odds) if logit > floors.verifying]:
@@ -94,28 +90,10 @@ class Search:
             for index in hopeful[: math.ceil(effort.verified * widths)]:
                 verdicts[index], depths[index] = self._verdict(tile, maps, *cells[index][:2]), VERIFIED
             logits = scorer.logits(candidates)
-        return Searched(maps, places, candidates, logits, heat, sum(most))
+        return Searched(maps, places, candidates, logits, sum(most))
 
     def _verdict(self, tile: Tile, maps: Maps, row: int, column: int) -> float:
         view, verifier = self._method.weights.view, self._method.weights.verifier
         bottom, left = view.bottom_and_left(tile.bottom.item(2 * row), column)
         logits, _ = verifier.run(view_of(tile, maps.gains, view, row, column), bottom, left)
         return float(max(logits.ravel().tolist()))
-
-    def _seabed_cells(self, tile: Tile, maps: Maps, count: int) -> np.ndarray:
-        return seabed_cells(maps.pooled, maps.smoothed, count, tile.number, self._method.without != "shadow")
-
-    def _judge_patches(self, tile: Tile, maps: Maps, places: np.ndarray, candidates: np.ndarray) -> None:
-        first, count = self._patches.next_draw()
-        renew_patches(self._patches.points, maps.pooled, self._seabed_cells(tile, maps, count), first)
-        if len(places):
-            judge_patches(self._patches.points, maps.pooled, places, candidates)
-
-    def _judge_rarity(
-        self, tile: Tile, maps: Maps, features: np.ndarray, at_peaks: np.ndarray, candidates: np.ndarray
-    ) -> None:
-        landmarks = self._features = self._features or Landmarks(_FEATURE_LANDMARKS, features.shape[2])
-        first, count = landmarks.next_draw()
-        renew_features(landmarks.points, features, self._seabed_cells(tile, maps, count), first)
-        if len(candidates):
-            judge_rarity(landmarks.points, at_peaks, candidates)

@@ -8,10 +8,14 @@ from onboard.compiled.jit import kernel
 from onboard.compiled.medians import local_median
 from onboard.compiled.scalars import clamp, fast_exp, fast_log
 
+MOST_COLUMNS = 1024  # of a tile; beyond this range, cells grow and every length with them
 GROUP_ROWS = 4  # rows averaged for each pick
 _STEP_CELLS = 5
 _FIRST_CELL = 4  # nearer than this is the transmit pulse
 _WATER_FROM = 0.4  # of the way to a pick: water is judged from here on, clear of the pulse
+_CELLS = np.arange(MOST_COLUMNS)
+_WATER_STARTS = (_WATER_FROM * _CELLS).astype(np.uint16)
+_WATER_SHARES = (1 / np.maximum(_CELLS - _WATER_STARTS, 1)).astype(float32)
 _MOVE_COST = float32(0.07)  # for each cell that the pick moves between groups
 _JUMP_COST = float32(3.0)
 _TIE_SHARE = float32(0.01)  # of the rise; many paths score alike, and rounding must not choose among them
@@ -51,11 +55,8 @@ def bottom_rise(profile: np.ndarray) -> np.ndarray:
     for index in range(inner):
         before[index] = (at[index] - sums[index]) * (1 / _FIRST_CELL)
         behind[index] = (beyond[index] - at[index]) * (1 / _STEP_CELLS)
-    for index in range(inner):
-        start = np.uint64(_WATER_FROM * (index + _FIRST_CELL))
-        water[index + _FIRST_CELL] = float32(at[index] - sums[start]) / float32(
-            index + _FIRST_CELL - np.int64(start)
-        )
+    for cell in range(np.uint64(_FIRST_CELL), np.uint64(_FIRST_CELL + inner)):
+        water[cell] = float32(sums[cell] - sums[_WATER_STARTS[cell]]) * _WATER_SHARES[cell]
     tiny = float32(1e-20)
     for cell in range(count):
         seabed = min(after[cell], float32(2) * amplitudes[cell]) + tiny

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from onboard.compiled.images import within
+from onboard.compiled.images import add_scaled, within
 from onboard.compiled.jit import helper, kernel
 
 ROLLS_RAD = 0.025 * np.array([0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5])  # that are tried; the first is none
@@ -54,26 +54,30 @@ def misfits_of(near: np.ndarray, changes: np.ndarray) -> np.ndarray:
     A row is first averaged with its neighbours. Absolute values keep an object from ruling the fit.
     """
     rows, count = near.shape
-    shapes = np.empty((_MOTIONS, count), float32)
+    # Rows are many and cells few, so the loops run down the rows.
+    by_cell, means = np.empty((count, rows + 2), float32), np.zeros(rows, float32)
+    for row in range(rows + 2):
+        source = near[within(row - 1, rows)]
+        for cell in range(count):
+            by_cell[cell, row] = source[cell]
+    smooth = np.empty((count, rows), float32)
+    for cell in range(count):
+        source, target = by_cell[cell], smooth[cell]
+        for row in range(rows):
+            target[row] = (source[row] + source[row + 1] + source[row + 2]) * float32(1 / 3)
+            means[row] += target[row] * float32(1 / count)
+    for cell in range(count):
+        add_scaled(smooth[cell], means, float32(-1))
+    misfits = np.zeros((_MOTIONS, rows), float32)
     for motion in range(_MOTIONS):
-        mean = float32(0)
+        totals, mean = misfits[motion], float32(0)
         for cell in range(count):
-            mean += changes[cell, motion] / float32(count)
+            mean += changes[cell, motion] * float32(1 / count)
         for cell in range(count):
-            shapes[motion, cell] = changes[cell, motion] - mean
-    misfits, cells = np.empty((rows, _MOTIONS), float32), np.empty(count, float32)
-    for row in range(rows):
-        before, own, after, mean = near[max(row - 1, 0)], near[row], near[min(row + 1, rows - 1)], float32(0)
-        for cell in range(count):
-            cells[cell] = (before[cell] + own[cell] + after[cell]) * float32(1 / 3)
-            mean += cells[cell]
-        mean /= float32(count)
-        for motion in range(_MOTIONS):
-            shape, total = shapes[motion], float32(0)
-            for cell in range(count):
-                total += abs(cells[cell] - mean - shape[cell])
-            misfits[row, motion] = total
-    return misfits
+            source, change = smooth[cell], changes[cell, motion] - mean
+            for row in range(rows):
+                totals[row] += abs(source[row] - change)
+    return misfits.T
 
 
 @kernel

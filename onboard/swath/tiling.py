@@ -16,6 +16,7 @@ from onboard.swath.bottom import (
     MIN_CONFIRMED_RISE,
     MIN_LASTING_RISE,
     MIN_RISE,
+    MOST_COLUMNS,
     SURE_RISE,
     lasting_rise,
     track_bottom,
@@ -28,7 +29,6 @@ from onboard.swath.roll import remove_roll_bands
 from onboard.swath.tile import Tile
 
 CELL_M = 0.12
-_MOST_COLUMNS = 1024  # beyond this range, cells grow and every length with them
 _FEWEST_COLUMNS = 32
 _FEWEST_ROWS = 8
 _DEEPEST_BOTTOM_SHARE = 0.8  # of the range
@@ -58,7 +58,7 @@ class Tiler:
     ) -> None:
         self._leveller, self._next_grain = leveller, grain
         self._echoes = EchoBuffer(layout, start_m)
-        self._range_m, self._finest_m = layout.range_m, max(CELL_M, layout.range_m / _MOST_COLUMNS)
+        self._range_m, self._finest_m = layout.range_m, max(CELL_M, layout.range_m / MOST_COLUMNS)
         self._start_m = self._end_m = start_m
         self._hop_m = settings.hop_m
         self._margin = BLOCK * max(round(settings.margin_m / CELL_M / BLOCK), 1)

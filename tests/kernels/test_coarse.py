@@ -39,7 +39,7 @@ def test_an_odd_cell_stays_so_only_if_the_landmarks_do_not_explain_it():
     )
     kinds = (np.abs(standard) > 2).astype(np.uint8)
     cells = np.argwhere(kinds)
-    pyramid.clear_explained(standard, landmarks, (0, 16, 0), kinds)
+    pyramid.clear_explained(standard, landmarks, (0, 16, 0, True), kinds)
     width = np.median(np.median(naive.squared_distances(landmarks, landmarks), axis=0))
     patches = np.array([naive.patch(standard, *cell) for cell in cells])
     is_sparse = -np.log(np.exp(-naive.squared_distances(patches, landmarks) / width).mean(axis=1)) > 2

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -38,6 +40,10 @@ def test_a_network_is_its_convolutions_in_turn(rows, middle, last):
             random.normal(0, 0.3, (layer.rows * layer.columns * before.shape[2] + 1, layer.outputs))
         )
         expected = convolved(before, layer, matrices[-1])
-    logits, features = Network(layers, matrices).run(standard)
+    network = Network(layers, matrices)
+    logits, features = network.run(standard)
     assert_allclose(logits, expected[..., 0], atol=1e-4)
-    assert_allclose(features[..., : middle.outputs], before, atol=1e-4)
+    assert_allclose(features[..., : middle.outputs], before[: (len(logits) - 1) * last.stride + 1], atol=1e-4)
+    for first, stop in combinations(range(len(logits) + 1), 2):
+        part, _ = network.run(standard, rows=(first, stop))
+        assert_allclose(part, expected[first:stop, :, 0], atol=1e-4)

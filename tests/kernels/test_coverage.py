@@ -107,8 +107,9 @@ def test_the_measures_of_each_band():
     remembered = np.full(64, np.nan, np.float32)
     swath = (0.12, 4.0, 4.0, 30.0, 0.01, 0.4)
     out = conditions.measure_bands(
-        level, standard, saliency, sigmas, np.ones(32, bool), remembered, (8, 24), swath, 0.0
+        level, standard, saliency, sigmas, np.ones(32, bool), remembered, (8, 24), swath, 0.0, (7.0, 9.0)
     )
+    assert (out[:, len(BAND_FEATURES) :][:, :2] == (7, 9)).all()
     patches = level.reshape(8, 4, 64, 4).mean(axis=(1, 3))[2:6]
     for band in (3, 10, 18):
         ground_m, (left, right) = (

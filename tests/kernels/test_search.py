@@ -130,7 +130,7 @@ def test_the_map_that_ships_judges_candidates_as_the_exact_one_does():
         [naive.patch(image, *cell) for cell in background.seabed_cells(image, image, 32, 0, False)]
     )
     candidates = np.zeros(len(places), CANDIDATE)
-    background.judge_patches(landmarks, image, places, candidates)
+    background.judge_patches(landmarks, (image, image), (0, 0, 0, True), places, candidates)
     width = np.median(np.median(naive.squared_distances(landmarks, landmarks), axis=0))
     values, vectors = naive.diffusion_map(landmarks, width)
     distances = []
@@ -143,7 +143,7 @@ def test_the_map_that_ships_judges_candidates_as_the_exact_one_does():
     assert np.corrcoef(candidates["diffusion_distance"], distances)[0, 1] > 0.9
 
     points = noise(18, len(places))
-    background.judge_rarity(landmarks, points, candidates)
+    background.judge_rarity(landmarks, (image, image), (0, 0, 0, True), noise(20, 32, 18), points, candidates)
     degrees = np.exp(-naive.squared_distances(points.T, landmarks) / width).mean(axis=1)
     assert_allclose(candidates["rarity"], np.log1p(-np.log(degrees)), atol=1e-3)
 
@@ -267,7 +267,7 @@ def test_evidence():
     places = np.array([[20, 30, 35]])
     evidence.gather_evidence(tile, np.full(80, 30.5, np.float32), 64, places, candidates)
     heat, features = noise(20, 32, seed=2), noise(20, 32, 16)
-    chosen = evidence.peak_proposals(heat, places, features, candidates)
+    chosen = evidence.peak_proposals(heat[4:], 4, places, features[4:], candidates)
     peak = {
         name: math.log1p(image[19:22, 29:32].max())
         for name, image in (("highlight", IMAGE), ("shadow", OTHER), ("glow", -IMAGE))
