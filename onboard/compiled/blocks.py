@@ -14,9 +14,9 @@ from onboard.compiled.jit import helper, kernel
 _VECTOR = ir.VectorType(ir.FloatType(), BLOCK)
 
 
-def _block_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    cells = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(cells, [arguments[1]]), _VECTOR.as_pointer())
+def _block_at(context: Any, builder: Any, signature: Any, arguments: Any, at: int = 0) -> Any:
+    cells = context.make_array(signature.args[at])(context, builder, arguments[at]).data
+    return builder.bitcast(builder.gep(cells, [arguments[at + 1]]), _VECTOR.as_pointer())
 
 
 def _lanes(*lanes: int) -> Any:
@@ -25,6 +25,9 @@ def _lanes(*lanes: int) -> Any:
 
 def _emit_sum(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     values, count = builder.load(_block_at(context, builder, signature, arguments), align=4), BLOCK
+    if len(arguments) > 2:
+        factors = builder.load(_block_at(context, builder, signature, arguments, 2), align=4)
+        values = builder.fmul(values, factors)
     while count := count // 2:
         halves = (builder.shuffle_vector(values, values, _lanes(*range(at, at + count))) for at in (0, count))
         values = builder.fadd(*halves)
@@ -50,6 +53,13 @@ def _is_plain(cells: Any) -> bool:
 @intrinsic  # type: ignore[untyped-decorator]
 def _block_sum(context: Any, cells: Any, first: Any) -> Any:
     return (types.float32(cells, types.intp), _emit_sum) if _is_plain(cells) else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def block_product(context: Any, cells: Any, first: Any, factors: Any, first_factor: Any) -> Any:
+    """The dot product of one block of each, from these flat indices."""
+    signature = types.float32(cells, types.intp, factors, types.intp)
+    return (signature, _emit_sum) if _is_plain(cells) and _is_plain(factors) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]

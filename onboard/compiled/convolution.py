@@ -7,6 +7,7 @@ row for each input, in order of row, column and channel, and then one of biases.
 import numpy as np
 from numpy import float32
 
+from onboard.compiled.blocks import block_product
 from onboard.compiled.images import BLOCK
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.matmul import NO_FLOOR, TILE_ROWS, apply_layer
@@ -87,13 +88,11 @@ def first_output(padded: np.ndarray, weights: np.ndarray, layer: np.ndarray) -> 
     if layer[0] * layer[1] * layer[3] > 1 or padded.shape[2] % BLOCK:
         return convolve(padded, weights, layer, 0, NO_FLOOR)[:, :, 0].copy()
     out, factors = np.empty(padded.shape[:2], float32), weights[:, 0].copy()
-    cells, logits, channels = padded.reshape(-1), out.reshape(-1), padded.shape[2]
+    logits, channels = out.reshape(-1), padded.shape[2]
     for cell in range(len(logits)):
         total = factors[channels]
-        for block in range(channels // BLOCK):
-            for lane in range(BLOCK):
-                channel = np.uint64(block * BLOCK + lane)
-                total += cells[np.uint64(cell * channels) + channel] * factors[channel]
+        for first in range(0, channels, BLOCK):
+            total += block_product(padded, cell * channels + first, factors, first)
         logits[cell] = total
     return out
 

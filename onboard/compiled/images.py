@@ -37,26 +37,26 @@ def _add_three(
 def box_mean(image: np.ndarray, row_radius: int, column_radius: int) -> np.ndarray:
     """The mean over a window, with edge cells repeated."""
     rows, columns = image.shape
-    padded = np.empty((rows, columns + 2 * column_radius), float32)
-    for row in range(rows):
-        line = padded[row]
-        inner, reach = line[column_radius : column_radius + columns], min(row_radius, 1)
-        weight = float32((2 * reach + 1) / 3)
-        _add_three(
-            inner, image[within(row - reach, rows)], image[row], image[within(row + reach, rows)], weight
-        )
-        for step in range(2 * row_radius - 2):
-            away = (step // 2 + 2) * (1 if step % 2 else -1)
-            add_scaled(inner, image[within(row + away, rows)], float32(1))
-        for edge in range(column_radius):
-            line[edge], line[column_radius + columns + edge] = inner[0], inner[columns - 1]
-    out = np.empty((rows, columns), float32)
-    weight, reach = float32(1 / ((2 * row_radius + 1) * (2 * column_radius + 1))), min(column_radius, 1)
-    for row in range(rows):
-        line, target = padded[row], out[row]
-        _add_three(target, line, line[reach:], line[2 * reach :], weight * float32((2 * reach + 1) / 3))
-        for offset in range(3, 2 * column_radius + 1):
-            add_scaled(target, line[offset:], weight)
+    lines, out = np.empty((2, columns + 2 * column_radius), float32), np.empty((rows, columns), float32)
+    weight = float32(1 / ((2 * row_radius + 1) * (2 * column_radius + 1)))
+    down, right = min(row_radius, 1), min(column_radius, 1)
+    # A line is summed along one row later, when its stores have landed.
+    for row in range(rows + 1):
+        if row < rows:
+            line = lines[row % 2]
+            inner = line[column_radius : column_radius + columns]
+            above, below = image[within(row - down, rows)], image[within(row + down, rows)]
+            _add_three(inner, above, image[row], below, float32((2 * down + 1) / 3))
+            for step in range(2 * row_radius - 2):
+                away = (step // 2 + 2) * (1 if step % 2 else -1)
+                add_scaled(inner, image[within(row + away, rows)], float32(1))
+            for edge in range(column_radius):
+                line[edge], line[column_radius + columns + edge] = inner[0], inner[columns - 1]
+        if row:
+            line, target = lines[(row - 1) % 2], out[row - 1]
+            _add_three(target, line, line[right:], line[2 * right :], weight * float32((2 * right + 1) / 3))
+            for offset in range(3, 2 * column_radius + 1):
+                add_scaled(target, line[offset:], weight)
     return out
 
 

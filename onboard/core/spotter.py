@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 
 from msgspec import Struct
@@ -42,7 +42,7 @@ from onboard.swath.navigation import STOPPED_M_S, Navigator
 from onboard.swath.stream import Hole, SideStream
 from onboard.swath.tile import Tile
 
-_TILES_AT_ONCE = 8  # each step's code stays in the cache for them all
+_TILES_AT_ONCE = 12  # each step's code stays in the cache for them all
 _PINGS = (Ping, PingBlock)
 _SILENCE_S = 2.0  # pings may be this late
 Event = Sighting | Coverage | Stretch | Tie | GiveVerdict | Flush
@@ -221,14 +221,22 @@ class Spotter:
         lane, cut = self._lanes[side], iter(stretches)
         # A change of effort names the tile that it follows, so while one is waiting no tile is cut early.
         while batch := list(islice(cut, 1 if lane.changes else _TILES_AT_ONCE)):
-            for one in [self._examine(lane, tile) if isinstance(tile, Tile) else tile for tile in batch]:
-                yield from self._report_hole(lane, one) if isinstance(one, Hole) else self._report(lane, one)
+            examined = iter(self._examine(lane, [one for one in batch if isinstance(one, Tile)]))
+            for one in batch:
+                if isinstance(one, Hole):
+                    yield from self._report_hole(lane, one)
+                else:
+                    yield from self._report(lane, next(examined))
 
-    def _examine(self, lane: _Lane, tile: Tile) -> _Examined:
-        effort, geometry = lane.next_effort(), geometry_of(tile, lane.side)
-        findings, searched = lane.pipeline.findings(tile, effort)
-        lane.searched_to = max(lane.searched_to, tile.passage.trail.origin_of(geometry.pings[-1])[1])
-        return _Examined(tile, geometry, findings, lane.gauge.conditions(tile, searched, effort, geometry))
+    def _examine(self, lane: _Lane, tiles: list[Tile]) -> list[_Examined]:
+        if not tiles:
+            return []
+        effort, geometries = lane.next_effort(), [geometry_of(tile, lane.side) for tile in tiles]
+        findings, searches = lane.pipeline.findings(tiles, effort)
+        conditions = map(lane.gauge.conditions, tiles, searches, repeat(effort), geometries)
+        for tile, geometry in zip(tiles, geometries, strict=True):
+            lane.searched_to = max(lane.searched_to, tile.passage.trail.origin_of(geometry.pings[-1])[1])
+        return list(map(_Examined, tiles, geometries, findings, conditions, strict=True))
 
     def _report_hole(self, lane: _Lane, hole: Hole) -> Iterator[Event]:
         for coverage in hole_coverage(

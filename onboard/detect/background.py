@@ -57,7 +57,7 @@ def renew_patches(landmarks: np.ndarray, pooled: np.ndarray, cells: np.ndarray, 
 
 @kernel
 def renew_features(landmarks: np.ndarray, features: np.ndarray, cells: np.ndarray, first: int) -> None:
-    """The same, with the proposer's features. It sees fewer rows than the cells lie in, so theirs wrap round."""
+    """The same, with the proposer's features. It has fewer rows, so those of the cells wrap round."""
     for index in range(len(cells)):
         source = features[cells[index, 0] // 2 % len(features), cells[index, 1] // 2]
         copy(source, landmarks[(first + index) % len(landmarks)])

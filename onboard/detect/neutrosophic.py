@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy import float32
 
+from onboard.compiled.images import copy
 from onboard.compiled.jit import helper, kernel
 from onboard.compiled.scalars import clamp
 
@@ -68,8 +69,11 @@ def without_specks(grey: np.ndarray, slack: float) -> np.ndarray:
 
     A thin highlight has such neighbours. A speck has none, and would lend support to all the cells round it.
     """
-    width, cells, held = grey.shape[1], grey.reshape(-1), grey.copy()
-    out = held.reshape(-1)[width + 1 : len(cells) - width - 1]
+    width, cells, held = grey.shape[1], grey.reshape(-1), np.empty_like(grey)
+    flat, last = held.reshape(-1), max(len(cells) - width - 1, 0)
+    copy(cells, flat[: width + 1])
+    copy(cells[last:], flat[last:])
+    out = flat[width + 1 : last]
     above, beside, below = cells, cells[width:], cells[2 * width :]
     for index in range(len(out)):
         straight = max(min(beside[index], beside[index + 2]), min(above[index + 1], below[index + 1]))

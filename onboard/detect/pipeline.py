@@ -1,5 +1,6 @@
 """Runs every stage on each tile of one side, and outlines what scores high enough."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,16 +42,17 @@ class Pipeline:
         self._followed: list[_Followed] = []
         self.min_score = method.min_score
 
-    def findings(self, tile: Tile, effort: Effort) -> tuple[list[Finding], Searched]:
-        """Large objects first, and then small ones in falling score; and what the search for those saw."""
-        findings = self._large_findings(tile, effort)
-        searched = self._search.run(tile, effort)
-        logits = searched.logits.tolist()
-        for rank, index in enumerate(sorted(range(len(logits)), key=logits.__getitem__, reverse=True)):
-            if (score := score_of(logits[index])) < self.min_score:
-                break
-            findings.append(self._outline(tile, searched, index, score, effort, rank < effort.chips))
-        return findings, searched
+    def findings(self, tiles: Sequence[Tile], effort: Effort) -> tuple[list[list[Finding]], list[Searched]]:
+        """For each tile: large objects, then small ones in falling score; and what its search saw."""
+        findings = [self._large_findings(tile, effort) for tile in tiles]
+        searches = [self._search.run(tile, effort) for tile in tiles]
+        for tile, searched, own in zip(tiles, searches, findings, strict=True):
+            logits = searched.logits.tolist()
+            for rank, index in enumerate(sorted(range(len(logits)), key=logits.__getitem__, reverse=True)):
+                if (score := score_of(logits[index])) < self.min_score:
+                    break
+                own.append(self._outline(tile, searched, index, score, effort, rank < effort.chips))
+        return findings, searches
 
     def _large_findings(self, tile: Tile, effort: Effort) -> list[Finding]:
         if self._coarse is None or tile.number == 0:

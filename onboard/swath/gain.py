@@ -102,14 +102,17 @@ def remove_profiles(
     profile = np.empty(columns, float32)
     copy(_shifted_median(level, shifts, is_valid, group_rows, near), profile[:near])
     profile[near:] = profile[near - 1]
-    contrast = level.copy()
+    contrast = np.empty_like(level)
     for row in range(rows):
         whole = int(shifts[row])
         share = float32(shifts[row] - whole)
-        add_scaled(contrast[row, whole + 1 :], profile[1:], share - float32(1))
-        add_scaled(contrast[row, whole + 1 :], profile, -share)
+        cells, levels = contrast[row, whole + 1 :], level[row, whole + 1 :]
+        for column in range(len(cells)):
+            cells[column] = (
+                levels[column] - (float32(1) - share) * profile[column + 1] - share * profile[column]
+            )
         for column in range(whole + 1):
-            contrast[row, column] -= profile[0]
+            contrast[row, column] = level[row, column] - profile[0]
         shifts[row] = 0
     profile = _shifted_median(contrast, shifts, is_valid, group_rows, columns)
     # A bright line that wavers must leave no dark ghost where it usually runs.
