@@ -3,10 +3,18 @@
 import numpy as np
 
 # Each is 0 where it was not measured.
+GEOMETRY_FEATURES = (
+    "nadir",
+    "steep",  # its square, which singles out the first return
+    "nadir_shadow",
+    "nadir_dark_before",  # there an object's own scour shows before it
+    "water",
+)
 STAGE_FEATURES = (
     "highlight",  # neutrosophic T
     "indeterminacy",  # neutrosophic I, over the highlight
     "glow",  # mean brightness over 0.7 m
+    "glare",  # the same with no logarithm, since the brightest things need no shadow
     "ridge",  # a thin straight highlight, at any angle
     "shadow",
     "blackness",  # of the shadow, against the seabed's level and not its roughness
@@ -22,13 +30,10 @@ STAGE_FEATURES = (
     "crowd",
     "roughness",
     "blank",
-    "nadir",
-    "steep",  # its square, which singles out the first return
-    "nadir_shadow",
-    "nadir_dark_before",  # there an object's own scour shows before it
-    "water",
+    *GEOMETRY_FEATURES,
 )
 PROPOSER_FEATURES = ("proposal", "rarity")
+VERIFIER_FEATURES = ("verdict", "conviction")  # the second is the first, where that is above 0
 LARGE_FEATURES = (
     "brightness",
     "deep_shadow",
@@ -38,14 +43,14 @@ LARGE_FEATURES = (
     "paired",  # and with a shadow behind that
     "surroundings",  # how odd the seabed before it was
 )
-FEATURES = (*STAGE_FEATURES, *PROPOSER_FEATURES, "verdict", *LARGE_FEATURES)
+FEATURES = (*STAGE_FEATURES, *PROPOSER_FEATURES, *VERIFIER_FEATURES, *LARGE_FEATURES)
 
 # How far a candidate was examined, and so which features it has.
 STAGES, PROPOSED, VERIFIED, LARGE = range(4)
 DEPTHS = {
     "stages": STAGE_FEATURES,
     "proposed": (*STAGE_FEATURES, *PROPOSER_FEATURES),
-    "verified": (*STAGE_FEATURES, *PROPOSER_FEATURES, "verdict"),
+    "verified": (*STAGE_FEATURES, *PROPOSER_FEATURES, *VERIFIER_FEATURES),
     "large": LARGE_FEATURES,
 }
 # A small candidate's place is a cell of its tile's 24 cm grid. `bottom` is as the tile has it in that row.

@@ -58,7 +58,8 @@ def _gather(
         highlight, shadow = _log_peak(maps.highlight, row, column), _log_peak(maps.shadow, row, column)
         candidate["highlight"], candidate["shadow"] = highlight, shadow
         candidate["pair"] = min(highlight, shadow)
-        candidate["glow"] = _log_peak(maps.smoothed, row, column)
+        glare = max(_highest(maps.smoothed, row, (column - 1, column + 2), 1.0), 0.0)
+        candidate["glow"], candidate["glare"] = math.log1p(glare), glare
         candidate["shadow_length"] = math.log1p(end - column)
         candidate["dark_before"] = math.log1p(
             max(_highest(maps.smoothed, row, (column - 5, column - 1), -1.0), 0.0)

@@ -86,9 +86,11 @@ class Search:
         odds = logits.tolist()
         if hopeful := [index for index, logit in enumerate(odds) if logit > floors.verifying]:
             hopeful.sort(key=lambda index: -odds[index])
-            verdicts, depths, cells = candidates["verdict"], candidates["depth"], places.tolist()
+            cells = places.tolist()
             for index in hopeful[: math.ceil(effort.verified * widths)]:
-                verdicts[index], depths[index] = self._verdict(tile, maps, *cells[index][:2]), VERIFIED
+                candidate, verdict = candidates[index], self._verdict(tile, maps, *cells[index][:2])
+                candidate["verdict"], candidate["conviction"] = verdict, max(verdict, 0.0)
+                candidate["depth"] = VERIFIED
             logits = scorer.logits(candidates)
         return Searched(maps, places, candidates, logits, sum(most))
 

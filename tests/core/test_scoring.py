@@ -7,9 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from onboard import DetectSettings, InputError, Settings
-from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES
+from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES, VERIFIED
+from onboard.detect.effort import LADDER
 from onboard.detect.maps import maps_of
 from onboard.detect.network import Layer, Network
+from onboard.detect.search import Method, Search
 from onboard.detect.view import view_of
 from onboard.detect.weights import View, load_weights, save_weights, shipped_weights
 from onboard.swath.still import picture_tiles
@@ -40,6 +42,18 @@ def test_the_networks(name, place):
         naive.network(network.layers, network.matrices, standard, *place),
         atol=1e-3,
     )
+
+
+@pytest.mark.parametrize("verdict", [-1.5, 2.5])
+def test_a_verdict_counts_again_where_it_is_above_zero(verdict):
+    pixels = np.random.default_rng(0).gamma(4, 20, (200, 500))
+    pixels[60:76, 200:210] *= 4
+    pixels[60:76, 210:250] *= 0.1
+    constant = Network([Layer(1, 1, 1)], [np.array([[0], [verdict]])])
+    search = Search(Method(0.5, replace(shipped_weights(), verifier=constant)))
+    candidates = search.run(next(picture_tiles(pixels, 30.0)), LADDER[-1]).candidates
+    verified = candidates[candidates["depth"] == VERIFIED]
+    assert set(verified[["verdict", "conviction"]].tolist()) == {(verdict, max(verdict, 0))}
 
 
 def test_the_verifier_is_told_where_its_view_lies():

@@ -119,6 +119,30 @@ def test_numba_runs_what_torch_trained():
             )
 
 
+def test_a_step_of_muon_is_the_gradient_with_every_singular_value_made_one():
+    torch = pytest.importorskip("torch", reason="needs the train extra")
+    from onboard.desk.learning.descent import orthogonalised
+
+    gradient = noise(8, 40) * np.geomspace(1, 0.1, 8, dtype=np.float32)[:, None]
+    left, _, right = np.linalg.svd(gradient, full_matrices=False)
+    np.testing.assert_allclose(orthogonalised(torch.tensor(gradient)), left @ right, atol=1e-3)
+    assert not orthogonalised(torch.zeros(8, 40)).any()
+
+
+@pytest.mark.parametrize("has_inner", [True, False])
+def test_descent_fits_a_line(has_inner):
+    torch = pytest.importorskip("torch", reason="needs the train extra")
+    from onboard.desk.learning.descent import Descent
+
+    torch.manual_seed(0)
+    model, inputs, slopes = torch.nn.Linear(6, 3), torch.randn(50, 6), torch.randn(3, 6) / 5
+    descent = Descent(model, [model.weight] * has_inner, 0.02, 1000)
+    for _ in range(1000):
+        descent.step((model(inputs) - inputs @ slopes.T - 0.3).square().mean())
+    np.testing.assert_allclose(model.weight.detach(), slopes, atol=0.01)
+    np.testing.assert_allclose(model.bias.detach(), 0.3, atol=0.01)
+
+
 def test_logistic_regression_recovers_its_weights():
     random = np.random.default_rng(0)
     features = random.normal(3, (1, 5), (20_000, 2))

@@ -274,6 +274,7 @@ def test_evidence():
     }
     expected = peak | {
         "pair": min(peak["highlight"], peak["shadow"]),
+        "glare": math.expm1(peak["glow"]),
         "shadow_length": math.log(6),
         "dark_before": math.log1p(IMAGE[19:22, 25:29].max()),
         "indeterminacy": truth[39:43, 59:63].mean(),

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from drivers.records import InputError
 from onboard.desk.learning.examples import OBJECTS, TARGETS, Examples
 from onboard.desk.learning.strips import Kind
-from onboard.detect.candidate import DEPTHS, VERIFIED
+from onboard.detect.candidate import DEPTHS, GEOMETRY_FEATURES, VERIFIED
 from onboard.detect.scorer import Floors, Scorer, Terms
 
 _NEWTON_STEPS = 25
 _RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.02, "large": 0.01}
+_GEOMETRY_SHARE = 0.02  # of the ridge: these must be free to make up for the evidence that nadir lacks
+# A miss costs 1 + this x the sine of the grazing angle, so that the near swath is not given up for the far.
+_NADIR_MISS_COST = 2.0
 _REFITS = 4
 _REAL_OBJECT_WEIGHT = 2.0  # they are few, and the cast ones are only a likeness
 _LOST_SHARE = 0.015  # of the objects, at each floor
@@ -35,11 +39,11 @@ UNFITTED = Scorer(
 )
 
 
-def logistic(features: np.ndarray, targets: np.ndarray, weights: np.ndarray, ridge: float) -> np.ndarray:
-    """The slope of each column, and then the bias. The ridge acts on standardised features."""
+def logistic(features: np.ndarray, targets: np.ndarray, weights: np.ndarray, ridges: ArrayLike) -> np.ndarray:
+    """The slope of each column, and then the bias. The ridges act on standardised features."""
     means, spreads = features.mean(axis=0), features.std(axis=0) + 1e-3
     design = np.column_stack(((features - means) / spreads, np.ones(len(features))))
-    penalty = np.diag([ridge * weights.sum()] * features.shape[1] + [1e-6])
+    penalty = np.diag([*np.broadcast_to(ridges, features.shape[1]) * weights.sum(), 1e-6])
     fitted = np.zeros(design.shape[1])
     for _ in range(_NEWTON_STEPS):
         chances = 0.5 + 0.5 * np.tanh(design @ fitted / 2)
@@ -68,12 +72,14 @@ def fit_terms(depth: str, examples: Examples) -> Terms:
     weights = np.where(kinds == Kind.REAL_OBJECT, _REAL_OBJECT_WEIGHT, 1.0)
     if depth == "large":
         weights = np.where(targets > 0.5, 1 - targets.mean(), targets.mean())
+    weights *= np.where(targets > 0.5, 1 + _NADIR_MISS_COST * np.sqrt(candidates["nadir"]), 1.0)
     features = _columns(candidates, names)
-    slopes = logistic(features, targets, weights, _RIDGES[depth])[:-1]
+    ridges = [_RIDGES[depth] * (_GEOMETRY_SHARE if name in GEOMETRY_FEATURES else 1) for name in names]
+    slopes = logistic(features, targets, weights, ridges)[:-1]
     for _ in range(_REFITS * (depth != "large")):
         margins = features @ slopes - _threshold(features @ slopes, examples)
         within_reach = np.where(targets > 0.5, 0.5 + 0.5 * np.tanh(margins / 2), 1.0)
-        slopes = logistic(features, targets, weights * within_reach, _RIDGES[depth])[:-1]
+        slopes = logistic(features, targets, weights * within_reach, ridges)[:-1]
     scale, bias = logistic((features @ slopes)[:, None], targets, weights, 1e-5)
     return Terms(float(bias), dict(zip(names, (scale * slopes).tolist(), strict=True)))
 

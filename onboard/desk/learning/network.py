@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
+from onboard.desk.learning.descent import Descent
 from onboard.desk.learning.examples import LEVELS, MOST_OBJECTS, TARGETS, Examples, MapExample
 from onboard.desk.learning.strips import Kind
 from onboard.detect.network import STEEPEST_SINE, Layer, Network
@@ -32,7 +33,6 @@ VERIFIER = (
 MAP_BATCH, VIEW_BATCH = 8, 64
 _REAL_SHARE, _CAST_SHARE = 0.1, 0.33
 _PROPOSER_RATE, _VERIFIER_RATE, _ADAPTING_SHARE = 1e-2, 4e-3, 0.25
-_WEIGHT_DECAY = 0.05
 _SEABED_WEIGHT = 0.3  # a proposal that is missed cannot be mended later
 _PRIOR_LOGIT = -5.0
 _MINING_ROUNDS = 3
@@ -98,19 +98,11 @@ class Model(nn.Module):
         return Network(self.layers, matrices)
 
 
-def _stepper(model: Model, rate: float, steps: int) -> Callable[[torch.Tensor], None]:
-    optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=_WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, rate, total_steps=max(steps, 20), pct_start=0.15
-    )
-
-    def step(loss: torch.Tensor) -> None:
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
-        schedule.step()
-
-    return step
+def _stepper(model: Model, rate: float, steps: int, is_adapting: bool) -> Callable[[torch.Tensor], None]:
+    """Muon's steps are of one size whatever the weights', which suits only a layer with a batch norm."""
+    if is_adapting:
+        return Descent(model, [], _ADAPTING_SHARE * rate, steps).step
+    return Descent(model, [layer.weight for layer in model.convolutions[1:-1]], rate, steps).step
 
 
 def _varied(pictures: np.ndarray) -> torch.Tensor:
@@ -133,7 +125,7 @@ def fit_proposer(
     random, model = np.random.default_rng(seed), Model(PROPOSER, start)
     if start is None:
         list(model.parameters())[-1].data.fill_(_PRIOR_LOGIT)
-    step = _stepper(model, _PROPOSER_RATE * (_ADAPTING_SHARE if start else 1), steps)
+    step = _stepper(model, _PROPOSER_RATE, steps, start is not None)
     for chosen in random.integers(len(examples), size=(steps, MAP_BATCH)):
         turns = random.choice((-1, 1), MAP_BATCH)
         turned = [(examples[index], turn) for index, turn in zip(chosen, turns, strict=True)]
@@ -177,7 +169,7 @@ def fit_verifier(
     """Clutter that fools the network, or that a reviewer rejected, is drawn more often."""
     torch.manual_seed(seed)
     random, model = np.random.default_rng(seed), Model(VERIFIER, start)
-    step = _stepper(model, _VERIFIER_RATE * (_ADAPTING_SHARE if start else 1), steps)
+    step = _stepper(model, _VERIFIER_RATE, steps, start is not None)
     groups = ((Kind.REAL_OBJECT,), (Kind.CAST_OBJECT, Kind.CAST_STONE), (Kind.CLUTTER, Kind.REJECTED))
     real, cast, clutter = (np.flatnonzero(np.isin(examples.kinds, kinds)) for kinds in groups)
     counts = [round(VIEW_BATCH * _REAL_SHARE), round(VIEW_BATCH * _CAST_SHARE)]
