@@ -33,7 +33,7 @@ STAGE_FEATURES = (
     *GEOMETRY_FEATURES,
 )
 PROPOSER_FEATURES = ("proposal", "rarity")
-VERIFIER_FEATURES = ("verdict", "conviction")  # the second is the first, where that is above 0
+VERIFIER_FEATURES = ("verdict", "conviction")  # the second is the first, from 0 to the surest that is taught
 LARGE_FEATURES = (
     "brightness",
     "deep_shadow",

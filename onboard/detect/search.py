@@ -21,6 +21,7 @@ _PATCH_LANDMARKS, _FEATURE_LANDMARKS = 32, 48  # samples of seabed that are reme
 _CELLS_A_CANDIDATE = 280
 _STAGE_CANDIDATES = 2  # for each 30 m of range, beside the proposer's: it has not met every kind of object
 _COLUMNS_IN_30_M = 250
+_SUREST_LOGIT = 4.6  # the verifier is taught no chance above 0.99
 _NO_HEAT = np.empty((0, 0), np.float32)
 
 
@@ -89,7 +90,7 @@ class Search:
             cells = places.tolist()
             for index in hopeful[: math.ceil(effort.verified * widths)]:
                 candidate, verdict = candidates[index], self._verdict(tile, maps, *cells[index][:2])
-                candidate["verdict"], candidate["conviction"] = verdict, max(verdict, 0.0)
+                candidate["verdict"], candidate["conviction"] = verdict, min(max(verdict, 0.0), _SUREST_LOGIT)
                 candidate["depth"] = VERIFIED
             logits = scorer.logits(candidates)
         return Searched(maps, places, candidates, logits, sum(most))

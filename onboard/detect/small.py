@@ -17,6 +17,7 @@ _SHORTEST_STREAK_M = 1.2  # anything shorter may be a speck that was smeared
 _TOP_REACH_M, _LONGEST_TOP_M = 0.8, 3.0  # before its shadow
 _SHADED_SHARE = 0.7  # of a highlight's rows
 _LIT_TOP = 1.3  # over the seabed; what is brighter than this is no water under the object
+_FACE_LEAD_M = 0.35
 _FACE = 1.4  # its amplitude, over the top's
 
 
@@ -105,7 +106,12 @@ def _add_dull_top(
         return
     if (top := _streak(ratio, shadow, (*rows, start - reach, start + reach // 2), 1.0, cell_m)) is None:
         return
-    smooth = box_mean(ratio, 1, 1) * top
+    # The mean along range may start a streak just behind a thin face.
+    smooth, lead = box_mean(ratio, 1, 1), round(_FACE_LEAD_M / cell_m)
+    before = box_mean(top.astype(float32), 0, lead) > 0.01
+    before &= ~np.logical_or.accumulate(top, axis=1)
+    top |= before & np.logical_or.accumulate(before & (smooth > _FACE * ratio[top].mean()), axis=1)
+    smooth *= top
     columns, brightest = np.flatnonzero(top.any(axis=0)), smooth.max(axis=0)
     # Bright seabed before an object has no face. In a short chip the face may be out of view.
     has_face = brightest.argmax() < columns[len(columns) // 3] and brightest.max() > _FACE * ratio[top].mean()

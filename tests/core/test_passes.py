@@ -1,6 +1,7 @@
 """One contact for one object, over several lines. All surveys are simulated."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import msgspec
 import numpy as np
@@ -93,7 +94,7 @@ def test_a_drift_wider_than_the_objects_lie_apart_pairs_each_with_its_own():
     assert [(one.id, one.looks) for one in active] == [(number, 2) for number in range(1, 12)]
     assert all(latest[one.merged_into].state == "active" for one in latest.values() if one.state == "merged")
     norths_m = [(one.latitude - 47) * METRES_A_DEGREE for one in active]
-    assert norths_m == pytest.approx([item.north_m + 3.5 for item in objects], abs=1)
+    assert sorted(norths_m) == pytest.approx([item.north_m + 3.5 for item in objects], abs=1)
 
 
 def test_unlike_objects_that_each_line_sees_alone_stay_two():
@@ -158,7 +159,8 @@ def test_simulate_flies_a_lawnmower_with_faults(tmp_path):
         assert sidewatch("simulate", tmp_path / f"{name}.xtf", *plan, *faults).status == 0
     clean, spoilt = (replayed(tmp_path / f"{name}.xtf") for name in ("clean", "spoilt"))
     assert len(clean) == len(spoilt) == 6
-    assert 1 < max(map(apart_m, clean, spoilt, strict=True)) < 9
+    # Ids follow the order of finding, which the faults may change.
+    assert 1 < min(max(map(apart_m, clean, order, strict=True)) for order in permutations(spoilt)) < 9
     assert "--lines" in sidewatch("simulate", tmp_path / "one.xtf", "--fault", "drift").err
 
 

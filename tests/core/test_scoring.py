@@ -44,8 +44,8 @@ def test_the_networks(name, place):
     )
 
 
-@pytest.mark.parametrize("verdict", [-1.5, 2.5])
-def test_a_verdict_counts_again_where_it_is_above_zero(verdict):
+@pytest.mark.parametrize(("verdict", "conviction"), [(-1.5, 0), (2.5, 2.5), (9, 4.6)])
+def test_a_firm_verdict_counts_again_as_far_as_was_taught(verdict, conviction):
     pixels = np.random.default_rng(0).gamma(4, 20, (200, 500))
     pixels[60:76, 200:210] *= 4
     pixels[60:76, 210:250] *= 0.1
@@ -53,7 +53,7 @@ def test_a_verdict_counts_again_where_it_is_above_zero(verdict):
     search = Search(Method(0.5, replace(shipped_weights(), verifier=constant)))
     candidates = search.run(next(picture_tiles(pixels, 30.0)), LADDER[-1]).candidates
     verified = candidates[candidates["depth"] == VERIFIED]
-    assert set(verified[["verdict", "conviction"]].tolist()) == {(verdict, max(verdict, 0))}
+    assert verified[["verdict", "conviction"]][0].tolist() == pytest.approx((verdict, conviction))
 
 
 def test_the_verifier_is_told_where_its_view_lies():

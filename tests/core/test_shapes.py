@@ -118,6 +118,14 @@ def test_a_dull_top_starts_at_its_face():
     assert np.flatnonzero(highlight[80])[[0, -1]] == pytest.approx((40, 79), abs=1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dull_top_reaches_a_face_that_lies_just_before_its_streak(seed):
+    ratio = np.random.default_rng(seed).normal(1, 0.05, (160, 140)).astype(np.float32)
+    ratio[70:90, 20:40], ratio[70:90, 40:42], ratio[70:90, 42:80], ratio[70:90, 80:120] = 0.5, 3, 1.3, 0.1
+    highlight, _ = one_object(ratio, np.digitize(ratio, (0.3, 2.5)).astype(np.uint8), (80, 76), 0.05)
+    assert np.flatnonzero(highlight[80])[[0, -1]] == pytest.approx((40, 79), abs=1)
+
+
 def test_among_ripples_a_broad_shadow_gives_a_box_its_width_and_height():
     objects = [SeabedObject("box", 15 + step, 10 + 9 * step, 1.9, 0.9, 0.7, 12 * step) for step in range(4)]
     contacts = detected(Survey(Scene("ripples", objects), length_m=50).records())

@@ -16,7 +16,7 @@ _NEWTON_STEPS = 25
 _RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.02, "large": 0.01}
 _GEOMETRY_SHARE = 0.02  # of the ridge: these must be free to make up for the evidence that nadir lacks
 # A miss costs 1 + this x the sine of the grazing angle, so that the near swath is not given up for the far.
-_NADIR_MISS_COST = 2.0
+_NADIR_MISS_COST = 1.0
 _REFITS = 4
 _REAL_OBJECT_WEIGHT = 2.0  # they are few, and the cast ones are only a likeness
 _LOST_SHARE = 0.015  # of the objects, at each floor
