@@ -14,6 +14,10 @@ _LARGE_REACH_M = 2.0
 _LARGE_MEMORY_M = 200.0
 _CONFIDENT = 0.5  # the score from which a large object absorbs the small ones on it
 _HULL_REACH_M = 0.5
+_SURER, _LONGEST_ALONE_M = (
+    4.0,
+    2.5,
+)  # a ratio of doubts; a longer finding may be a stretch of a pipe or a hull
 _FINDINGS_A_CLEARING = 16
 
 
@@ -66,7 +70,15 @@ def absorbing_spans_m(
             yield front_m - before_m, back_m + _LARGE_REACH_M
 
 
+def _stands_alone(part: Piece, large: Piece) -> bool:
+    """A plain, whole object must not be lost in a doubtful large one, which may be only a patch of seabed."""
+    is_whole = not part.is_large and part.shape.length_m < _LONGEST_ALONE_M and not part.is_cut_short()
+    return is_whole and _SURER * (1 - part.score) < 1 - large.score
+
+
 def _covers(large: Piece, part: Piece) -> bool:
+    if _stands_alone(part, large):
+        return False
     near_m, far_m = part.shape.slant_span_m
     spans_m = absorbing_spans_m(large.finding, large.score, part.shape.along_span_m)
     return any(front_m < far_m and near_m < back_m for front_m, back_m in spans_m)

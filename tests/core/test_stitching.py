@@ -1,0 +1,35 @@
+"""Which findings of one pass are one object."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from onboard.contacts.measure import measure
+from onboard.contacts.stitch import Stitcher
+from onboard.detect.finding import Chip, Finding
+from onboard.detect.morphology import row_spans
+
+
+def bright(score, cell_m, length_m, is_large=False):
+    """A square of this size, with its corner 10 m along and 15 m out."""
+    cells = round(length_m / cell_m)
+    highlight = np.pad(np.ones((cells, cells), bool), 8)
+    chip = Chip(10 - 8 * cell_m, 15 - 8 * cell_m, cell_m, 1 + highlight.astype(np.float32))
+    spans = row_spans(highlight) if is_large else None
+    return Finding(score, chip, highlight, np.zeros_like(highlight), (9, 9), 4.0, 30.0, spans)
+
+
+@pytest.mark.parametrize(
+    ("large_score", "score", "length_m", "contacts"),
+    [(0.6, 0.98, 1.0, 2), (0.6, 0.7, 1.0, 1), (0.95, 0.98, 1.0, 1), (0.6, 0.98, 3.0, 1)],
+)
+def test_only_a_far_surer_compact_object_stays_apart_from_the_large_one_round_it(
+    large_score, score, length_m, contacts
+):
+    for findings in permutations((bright(large_score, 0.48, 12, True), bright(score, 0.06, length_m))):
+        stitcher, numbers = Stitcher(), set()
+        for finding in findings:
+            if stitched := stitcher.add(finding, measure(finding, 4.0), 11.5):
+                numbers = (numbers | {stitched[0].number}) - set(stitched[1])
+        assert len(numbers) == contacts
