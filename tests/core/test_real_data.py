@@ -39,7 +39,7 @@ def test_scotsman(real_data):
         within(contacts, "port", (ping - 12, ping + 12), (slant_m - 1.5, slant_m + 1.5))
         for ping, slant_m in ((242, 26), (276, 18), (342, 6.5), (355, 9))
     ]
-    assert sum(map(bool, small)) >= 3
+    assert all(small)
     assert (small[1][0]["shadow_length_m"], small[1][0]["height_m"]) == pytest.approx((1, 0.2), rel=0.35)
     assert len(contacts) <= 8
 
