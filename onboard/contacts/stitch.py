@@ -14,10 +14,8 @@ _LARGE_REACH_M = 2.0
 _LARGE_MEMORY_M = 200.0
 _CONFIDENT = 0.5  # the score from which a large object absorbs the small ones on it
 _HULL_REACH_M = 0.5
-_SURER, _LONGEST_ALONE_M = (
-    4.0,
-    2.5,
-)  # a ratio of doubts; a longer finding may be a stretch of a pipe or a hull
+_SURER = 4.0  # a ratio of doubts
+_LONGEST_ALONE_M = 2.5  # a longer finding may be a stretch of a pipe or a hull
 _FINDINGS_A_CLEARING = 16
 
 
