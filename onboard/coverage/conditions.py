@@ -26,6 +26,7 @@ _ABOVE_NOISE = 0.3  # a patch that has dimmed to the water's own level holds no 
 _FASTEST_FALL, _FASTEST_RISE = float32(0.06), float32(0.15)
 _CHANGE_A_CLIMB, _HEAVE = 3.0, 0.08  # the beam's pattern moves when the altitude really changes
 _AMPLE_SIGNAL = float32(3)  # more makes no difference, and this is assumed where no water shows
+_AMPLE_HEADROOM = float32(1.8)
 _USUAL_WATER = 0.7  # that feature, where no water shows
 _SALIENT = float32(12)
 _USUAL_ALTITUDE_SHARE = 0.12  # of the range, where nothing tells the altitude
@@ -107,9 +108,7 @@ def _remember(remembered: np.ndarray, seen: np.ndarray, first: int, haste: float
 @kernel
 def measure_bands(
     level: np.ndarray,
-    standard: np.ndarray,
-    saliency: np.ndarray,
-    sigmas: np.ndarray,
+    maps: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     is_valid: np.ndarray,
     remembered: np.ndarray,
     core: tuple[int, int],
@@ -118,6 +117,7 @@ def measure_bands(
     of_tile: tuple[float, ...],
 ) -> np.ndarray:
     """`BAND_FEATURES`, and then those `of_tile`. `remembered` is the level at each range, NaN at first."""
+    standard, smoothed, saliency, sigmas = maps
     cell_m, drop_m, altitude_m, far_m, curvature, height_m = swath
     out, count = np.zeros((BANDS, _COLUMNS), float32), len(remembered)
     for band in range(BANDS):
@@ -127,12 +127,14 @@ def measure_bands(
     bottom = min(max(core[1] // _PATCH, top + 1), len(level) // _PATCH)
     patches = quarter(level[top * _PATCH : bottom * _PATCH])
     first = min(int(drop_m / cell_m / _PATCH) + 1, count - 1)
-    seen, rows = np.zeros(count, float32), 0
+    seen, rows, brightest = np.zeros(count, float32), 0, float32(-1e9)
     for row in range(top, bottom):
         if is_valid[row * _PATCH + 1]:
             rows += 1
             for column in range(count):
                 seen[column] += patches[row - top, column]
+            for column in range(first, count):
+                brightest = max(brightest, level[row * _PATCH + 1, np.uint64(column * _PATCH + 1)])
     if not rows:
         return out
     seabed = water = float32(0)
@@ -154,12 +156,13 @@ def measure_bands(
         near, far = math.hypot(band * far_m / BANDS, drop_m), math.hypot((band + 1) * far_m / BANDS, drop_m)
         left = min(max(int(near / cell_m / _PATCH), first), count - 1)
         right = min(max(int(far / cell_m / _PATCH) + 1, left + 2), count)
-        steps = sizes = levels = clutter = float32(0)
+        steps = sizes = levels = clutter = strides = relief = squares = float32(0)
         dim = dark = black = blank = salient = 0
         for row in range(top, bottom):
             if not is_valid[row * _PATCH + 1]:
                 continue
             cells, peaks, means = standard[row * _PATCH + 1], saliency[2 * row], patches[row - top]
+            ahead, smooth = standard[row * _PATCH + 2], smoothed[2 * row]
             for column in range(left, right):
                 mean, peak = means[np.uint64(column)], peaks[np.uint64(2 * column)]
                 cell, beside = cells[np.uint64(column * _PATCH + 1)], cells[np.uint64(column * _PATCH + 2)]
@@ -170,6 +173,8 @@ def measure_bands(
                     black += darker > _DARKER[2] or is_silent
                 steps, sizes, levels = steps + abs(cell - beside), sizes + abs(cell), levels + mean
                 clutter, salient = clutter + fast_log(peak), salient + (peak > _SALIENT)
+                strides += abs(cell - ahead[np.uint64(column * _PATCH + 1)])
+                relief, squares = relief + abs(smooth[np.uint64(2 * column)]), squares + (mean - seabed) ** 2
                 blank += cell == 0
         share = 1 / (rows * (right - left))
         own[6], own[8], own[9], own[10] = share * levels, share * dim, share * dark, share * black
@@ -183,7 +188,10 @@ def measure_bands(
         own[4] = math.log(sigmas[len(sigmas) // 2, block])
         own[5] = steps / (sizes + 1e-6)
         own[7] = min(own[6] - noise, _AMPLE_SIGNAL) if has_water else _AMPLE_SIGNAL
+        own[17], own[18] = 1 - math.exp(-2 * max(own[7], 0)), min(brightest - own[6], _AMPLE_HEADROOM)
         own[6] -= seabed
+        own[19], own[20] = strides / (sizes + 1e-6), share * relief
+        own[21] = math.sqrt(max(share * squares - own[6] ** 2, 0))
         own[14] = min(max(math.hypot(ground_m, max(altitude_m - height_m, 0.0)) - altitude_m, -0.5), 1.0)
         own[15] = math.log(math.hypot(ground_m, altitude_m) - altitude_m + 0.1)
         own[16] = math.log(max(float(seabed - water), 0.1)) if has_water else _USUAL_WATER
@@ -226,9 +234,7 @@ class Gauge:
         )
         features = measure_bands(
             tile.level,
-            maps.standard,
-            maps.saliency,
-            maps.sigmas,
+            (maps.standard, maps.smoothed, maps.saliency, maps.sigmas),
             tile.is_valid,
             self._remembered,
             (tile.core_start, tile.core_stop),

@@ -28,6 +28,11 @@ BAND_FEATURES = (
     "lead",  # metres from the first return to the object's top, which at nadir shows in the water
     "past_bottom",  # how far its foot lies beyond the first return
     "water",  # how far it lies below the seabed; this tells a compressed scale from a smooth seabed
+    "echo",  # the share of its power that is not noise; the last of the signal goes quickly
+    "headroom",  # below the tile's brightest, where a sonar may clip a highlight
+    "grain_along",  # as `grain`, along track
+    "relief",  # contrast at an object's own scale
+    "patchiness",  # the spread of its level
 )
 TILE_FEATURES = (
     "cell",

@@ -106,8 +106,11 @@ def test_the_measures_of_each_band():
     saliency, sigmas = random.uniform(1, 20, (16, 128)).astype(np.float32), np.full((4, 32), 0.2, np.float32)
     remembered = np.full(64, np.nan, np.float32)
     swath = (0.12, 4.0, 4.0, 30.0, 0.01, 0.4)
+    smoothed = random.normal(0, 1, (16, 128)).astype(np.float32)
+    level[:, 25:] = np.minimum(level[:, 25:], 1.0)
+    maps = standard, smoothed, saliency, sigmas
     out = conditions.measure_bands(
-        level, standard, saliency, sigmas, np.ones(32, bool), remembered, (8, 24), swath, 0.0, (7.0, 9.0)
+        level, maps, np.ones(32, bool), remembered, (8, 24), swath, 0.0, (7.0, 9.0)
     )
     assert (out[:, len(BAND_FEATURES) :][:, :2] == (7, 9)).all()
     patches = level.reshape(8, 4, 64, 4).mean(axis=(1, 3))[2:6]
@@ -120,6 +123,8 @@ def test_the_measures_of_each_band():
         cells = standard[9:24:4, 4 * left : 4 * right + 4]
         darker = own.mean(axis=0) - own
         is_silent = (darker > 0.5) & (own < patches[:, 3:7].mean() + 0.3)
+        signal = own.mean() - min(patches[:, 3:7].mean(), patches[:, 9:].mean(axis=0).min())
+        ahead = standard[10:24:4, 4 * left : 4 * right + 4]
         expected = {
             "slope": math.log(ground_m / 4),
             "shadow": math.log(min(0.4 * math.hypot(ground_m, 4) / 3.6, 30 - ground_m)),
@@ -128,7 +133,12 @@ def test_the_measures_of_each_band():
             "roughness": math.log(0.2),
             "grain": np.abs(cells[:, 1::4] - cells[:, 2::4]).sum() / np.abs(cells[:, 1::4]).sum(),
             "level": own.mean() - patches[:, 9:].mean(),
-            "signal": own.mean() - min(patches[:, 3:7].mean(), patches[:, 9:].mean(axis=0).min()),
+            "signal": signal,
+            "echo": 1 - math.exp(-2 * signal),
+            "headroom": 1.0 - own.mean(),
+            "grain_along": np.abs(cells - ahead)[:, 1::4].sum() / np.abs(cells[:, 1::4]).sum(),
+            "relief": np.abs(smoothed[4:12:2, 2 * left : 2 * right + 2 : 2]).mean(),
+            "patchiness": own.std(),
             **{
                 name: np.mean((darker > by) | is_silent)
                 for name, by in (("dim", 0.5), ("dark", 1), ("black", 1.6))

@@ -16,6 +16,7 @@ _OUTLYING_SHARE = 0.002
 _MEMBERS = 3  # fits from other starts, whose logits are averaged
 # Another sonar's features will be a little off, so no sharp edge in them is to be trusted.
 _SHAKES = dict.fromkeys(("grain", "signal", "level", "crowding", "sample", "spacing"), 0.5)
+_SHAKES |= dict.fromkeys(("headroom", "grain_along", "relief", "patchiness"), 0.4)
 _MANY_LOST_SHARE, _RARE_WEIGHT = 0.3, 4  # few trials lose so many pings, so each counts for more
 # Some sonars compress their samples. The detector undoes that, so it changes nothing but the exponent.
 _COMPRESSED_SHARE, _MOST_COMPRESSION = 0.3, 1.6

@@ -80,6 +80,27 @@ def add_heave(side: np.ndarray, pixel_m: float, bottom: np.ndarray, random: Gene
     along_m, _ = _grids_m(side, pixel_m)
     swing = _wander(along_m, random.uniform(0.6, 2.5), random)
     rise = log_uniform(random, 0.03, 0.16) / pixel_m * swing * np.abs(swing) ** random.uniform(0, 0.7)
+    _lift(side, bottom, rise)
+
+
+def add_outcrops(side: np.ndarray, pixel_m: float, bottom: np.ndarray, random: Generator) -> None:
+    """In place, `bottom` too: rock or coral, brighter than the sand round it, and high under the track."""
+    size = log_uniform(random, 1.5, 7) / pixel_m
+    field = noise(side.shape, size, random, log_uniform(random, 0.5, 1.5))
+    field += 0.5 * noise(side.shape, size / 3, random) + 0.25 * noise(side.shape, size / 8, random)
+    level = random.uniform(0.4, 1.1) * np.tanh(random.uniform(0.5, 2.5) * (field - random.uniform(0, 0.8)))
+    level += (
+        random.uniform(0, 0.5) * noise(side.shape, random.uniform(0.3, 0.9) / pixel_m, random) * (level > 0)
+    )
+    side *= np.exp(level * (np.arange(side.shape[1]) > bottom[:, None]))
+    under = field[np.arange(len(side)), np.minimum(bottom.astype(int), side.shape[1] - 1)]
+    rise = np.minimum(log_uniform(random, 0.15, 1.0) / pixel_m * np.maximum(under, 0), 0.4 * bottom)
+    _lift(side, bottom, rise[:, None])
+    bottom -= rise * (1 - rise / bottom)
+
+
+def _lift(side: np.ndarray, bottom: np.ndarray, rise: np.ndarray) -> None:
+    """In place: bring each row's first return nearer by about so many pixels, and its far seabed by less."""
     columns = np.arange(side.shape[1], dtype=np.float32)
     share = np.minimum(columns / bottom[:, None], (bottom[:, None] / (columns + 1)) ** 3)
     sources = np.clip(np.rint(columns + rise * share).astype(int), 0, side.shape[1] - 1)

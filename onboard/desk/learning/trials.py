@@ -11,7 +11,7 @@ from numpy.random import Generator
 from drivers.records import Ping, PingBlock
 from onboard.coverage.conditions import BANDS, Gauge
 from onboard.coverage.stretches import geometry_of
-from onboard.desk.learning import solids, sonars
+from onboard.desk.learning import decoys, solids, sonars
 from onboard.desk.learning.degrade import resized
 from onboard.desk.learning.lessons import Teacher
 from onboard.desk.learning.noise import log_uniform
@@ -29,6 +29,7 @@ from onboard.swath.tile import Tile
 TRIAL_M, OBJECTS = 28.0, 14
 _SPEED_M_S = Settings().navigation.nominal_speed_m_s
 _LONG_RANGE_SHARE, _UNALTERED_SHARE = 0.12, 0.3
+_ROCKY_SHARE = 0.15
 _NOISY_SHARE = 0.35  # of the altered trials
 _NEAR_M = 0.8  # a report this far outside an object is still of it
 _STRETCH = FEATURES.index("stretch")
@@ -125,6 +126,8 @@ def draw_trial(teacher: Teacher, random: Generator) -> Trial:
         strip.patches.clear()
     elif kinds or what > 0.95:
         is_shaded = furnish(strip, kinds, int(random.integers(60)) * (what > 0.95), random)
+    if random.random() < _ROCKY_SHARE and strip.bottom.all():
+        decoys.add_outcrops(strip.pixels, strip.pixel_m, strip.bottom, random)
     reference = CoverageSettings()
     if random.random() < 0.35:
         reference = CoverageSettings(
