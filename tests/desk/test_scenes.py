@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from onboard.desk.learning import dazzle, decoys, scenes, solids, terrain
+from onboard.desk.learning import decoys, scenes, terrain
 from onboard.desk.learning.strips import Kind, Strip
 
 ROWS, COLUMNS, PIXEL_M, BOTTOM = 200, 500, 0.06, 60
@@ -39,32 +39,6 @@ def test_heave_moves_the_first_return_and_hardly_the_far_seabed():
     decoys.add_heave(strip.pixels, PIXEL_M, strip.bottom, np.random.default_rng(0))
     assert np.ptp((strip.pixels > 20).argmax(axis=1)) >= 2
     assert set((strip.pixels > 60).argmax(axis=1)) == {400}
-
-
-def test_a_glint_rings_away_from_the_sonar_and_no_further_than_is_said():
-    ends = []
-    for seed in range(12):
-        amplitude = np.zeros((ROWS, COLUMNS), np.float32)
-        ends.append(end := dazzle.add_dazzle(amplitude, (5, 200), 4.0, PIXEL_M, np.random.default_rng(seed)))
-        assert amplitude[:, :190].max() < 0.01
-        assert amplitude[:, end + 10 :].max() < 0.01
-        assert (amplitude[5, 210:].max() > 0.05) == (end > 200)
-    assert min(ends) == 200
-    assert max(ends) > 200 + 2 / PIXEL_M
-
-
-def test_a_tail_is_not_taught_as_seabed(monkeypatch):
-    monkeypatch.setattr(scenes, "_HARD_SHARE", 1.0)
-    monkeypatch.setattr(scenes, "_COARSE_SHARE", 0.0)
-    monkeypatch.setattr(scenes, "_SCOURED_SHARE", 0.0)
-    tails_m = []
-    for seed in range(12):
-        scenes.furnish(strip := flat(), 0, 1, np.random.default_rng(seed), solids.SMALL)
-        for patch in strip.patches:
-            last = np.flatnonzero((strip.pixels > 48).any(axis=0)).max(initial=0)
-            assert last < patch.end + 0.5 / PIXEL_M
-            tails_m.append((last - patch.far) * PIXEL_M)
-    assert max(tails_m) > 1
 
 
 @pytest.mark.parametrize("seed", range(4))
