@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from onboard.desk.learning import decoys, scenes, terrain
+from onboard.desk.learning import decoys, scenes, terrain, trials
 from onboard.desk.learning.strips import Kind, Strip
 
 ROWS, COLUMNS, PIXEL_M, BOTTOM = 200, 500, 0.06, 60
@@ -48,3 +48,15 @@ def test_outcrops_raise_the_first_return_to_where_the_strip_then_has_it(seed):
     assert strip.bottom.min() < BOTTOM - 1
     assert (strip.pixels > 4).argmax(axis=1) == pytest.approx(strip.bottom, abs=2)
     assert np.quantile(strip.pixels[:, 100:], 0.95) > 1.5 * np.quantile(strip.pixels[:, 100:], 0.05)
+
+
+def test_a_matt_object_is_dull_only_on_the_seabed_under_the_track():
+    strip = flat()
+    trial = trials.Trial(strip.pixels, strip.pixels + 100, PIXEL_M, [])
+    trial.pasted[1] = 0
+    trials.dull_at_nadir(trial, strip.bottom)
+    highlights = (trial.pasted - trial.bare)[0]
+    assert highlights[[BOTTOM - 5, BOTTOM - 1, 2 * BOTTOM - 1, -1]] == pytest.approx(
+        [100, 0, 93.75, 100], abs=0.1
+    )
+    assert not trial.pasted[1].any()

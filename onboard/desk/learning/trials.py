@@ -30,6 +30,7 @@ TRIAL_M, OBJECTS = 28.0, 14
 _SPEED_M_S = Settings().navigation.nominal_speed_m_s
 _LONG_RANGE_SHARE, _UNALTERED_SHARE = 0.12, 0.3
 _ROCKY_SHARE = 0.15
+_MATT_SHARE = 0.3
 _NOISY_SHARE = 0.35  # of the altered trials
 _NEAR_M = 0.8  # a report this far outside an object is still of it
 _STRETCH = FEATURES.index("stretch")
@@ -89,6 +90,12 @@ def plain_trial(
     return Trial(strip.pixels, pasted.pixels, strip.pixel_m, objects, reference)
 
 
+def dull_at_nadir(trial: Trial, bottom: np.ndarray) -> None:
+    """In place: from above, a matt object is no brighter than the seabed. In the water it still shows."""
+    sines = bottom[:, None] / np.arange(1, trial.bare.shape[1] + 1, dtype=np.float32)
+    trial.pasted -= np.maximum(trial.pasted - trial.bare, 0) * np.where(sines <= 1, sines**4, 0)
+
+
 def _as_received(trial: Trial, pixels: np.ndarray, strip: Strip, seed: int) -> Strip:
     """Through another sonar. One seed does the same to both pictures."""
     random = np.random.default_rng(seed)
@@ -134,6 +141,8 @@ def draw_trial(teacher: Teacher, random: Generator) -> Trial:
             size_m=log_uniform(random, 0.4, 3), height_m=log_uniform(random, 0.1, 1.2)
         )
     trial = plain_trial(strip, random, reference, is_shaded)
+    if random.random() < _MATT_SHARE:
+        dull_at_nadir(trial, strip.bottom)
     trial.stretch = log_uniform(random, 0.2, 4) if random.random() < 0.12 else 1.0
     seed = int(random.integers(2**31))
     bare, pasted = (_as_received(trial, pixels, strip, seed) for pixels in (trial.bare, trial.pasted))
