@@ -1,4 +1,4 @@
-"""Clutter that is not relief: what the water, the vehicle and other instruments put into a picture.
+"""Clutter that is painted into a picture, not ray-cast: from the water, the vehicle, instruments and rock.
 
 Pictures are one side, with nadir at the left. Each kind of `add_clutter` returns a gain for every
 pixel, given the along-track and slant-range grids in metres.
