@@ -90,14 +90,10 @@ def _is_same(first: Piece, second: Piece) -> bool:
         return True
     one, other = first.shape, second.shape
     reach_m = _LARGE_REACH_M if first.is_large else _TOUCHING_M
-    if _gap_m(one.along_span_m, other.along_span_m) > reach_m:
-        return False
-    if _gap_m(one.slant_span_m, other.slant_span_m) <= reach_m:
-        return True
-    # An object's shadow, and the seabed's bright edge beyond it, are never a second contact.
-    nearer, farther = (one, other) if one.slant_m < other.slant_m else (other, one)
-    is_in_line = nearer.along_span_m[0] - reach_m <= farther.along_m <= nearer.along_span_m[1] + reach_m
-    return is_in_line and farther.slant_span_m[0] <= nearer.shadow_end_m + reach_m
+    return (
+        max(_gap_m(one.along_span_m, other.along_span_m), _gap_m(one.slant_span_m, other.slant_span_m))
+        <= reach_m
+    )
 
 
 def _extended(shape: Shape, other: Shape) -> Shape:

@@ -18,6 +18,7 @@ _SPARE_PINGS = 16
 _ROOMY_SAMPLES = 1 << 19  # narrow pings are given this much room, and so are seldom moved
 _SAMPLES_AT_ONCE = 1 << 18
 _MOST_SAMPLES = 2048  # finer pings are averaged on the way in
+_ALIGNED_SAMPLES = 0.01  # a sample that is out of place by less is not resampled
 _CLOSEST_PINGS_M = 0.01  # closer pings are thinned, so a crawl cannot fill the memory
 
 
@@ -79,7 +80,7 @@ def to_amplitudes(
 
 
 def amplitudes_of(block: PingBlock, out: np.ndarray | None = None) -> np.ndarray:
-    """Linear amplitudes as float32: finite, and never negative."""
+    """Linear amplitudes as float32: finite, and never negative. A narrower `out` takes the nearest."""
     # Port is often stored far to near.
     is_backwards = block.samples.strides[1] < 0
     samples = block.samples[:, ::-1] if is_backwards else block.samples
@@ -137,11 +138,13 @@ class EchoBuffer:
         self._make_room(added)
         start, stop = self._count, self._count + added
         ping, layout = block.first, self.layout
-        if (len(ping.samples), ping.start_m, ping.range_m) == (self._samples, layout.start_m, layout.range_m):
+        sample_m = (ping.range_m - ping.start_m) / len(ping.samples)
+        first_edge = (layout.start_m - ping.start_m) / sample_m
+        # Some sonars vary their range by taking more samples of one length, and those need only be cut.
+        drift = abs(first_edge) + abs(self.sample_m / sample_m - 1) * self._samples
+        if drift < _ALIGNED_SAMPLES and len(ping.samples) >= self._samples:
             amplitudes_of(block, self._amplitudes[start:stop])
         else:
-            sample_m = (ping.range_m - ping.start_m) / len(ping.samples)
-            first_edge = (layout.start_m - ping.start_m) / sample_m
             at_once = max(_SAMPLES_AT_ONCE // len(ping.samples), 1)
             for first in range(0, added, at_once):
                 part = amplitudes_of(block[first : first + at_once])

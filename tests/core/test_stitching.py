@@ -33,3 +33,13 @@ def test_only_a_far_surer_compact_object_stays_apart_from_the_large_one_round_it
             if stitched := stitcher.add(finding, measure(finding, 4.0), 11.5):
                 numbers = (numbers | {stitched[0].number}) - set(stitched[1])
         assert len(numbers) == contacts
+
+
+def test_an_object_just_beyond_the_shadow_of_another_is_a_contact_of_its_own():
+    near, far = bright(0.9, 0.12, 0.6), bright(0.7, 0.12, 0.6)
+    near.shadow[8:13, 13:] = True
+    far.chip.slant_m += 1.7
+    for findings in permutations((near, far)):
+        stitcher = Stitcher()
+        stitched = [stitcher.add(finding, measure(finding, 4.0), 11.5) for finding in findings]
+        assert [(piece.number, absorbed) for piece, absorbed in filter(None, stitched)] == [(1, []), (2, [])]

@@ -48,6 +48,18 @@ def test_amplitudes(kind, law, step):
 
 
 @pytest.mark.parametrize(
+    ("count", "range_m"), [(100, 10.0), (104, 10.4), (96, 9.6), (104, 10.0), (100, 10.4)]
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_pings_of_another_range_keep_their_echoes_in_place(count, range_m, step):
+    samples = np.abs(noise(3, count))[:, ::step]
+    buffer = echoes.EchoBuffer(Ping("port", 0, np.zeros(100), 10.0), 0.0)
+    buffer.append(PingBlock.unscaled(Ping("port", 0, samples[0], range_m), np.arange(3.0), samples), 0.1)
+    weights = naive.area_weights(np.arange(101) * 0.1 * count / range_m, count)
+    assert_allclose(buffer.kept().amplitudes, samples @ weights.T, atol=5e-3)
+
+
+@pytest.mark.parametrize(
     "curve", [Curve(), Curve(quantum=1, exponent=2.5, reference=3), Curve(255, -1, 0.95 / 255, 1, 0.5, 4)]
 )
 def test_levels(curve):
