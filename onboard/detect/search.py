@@ -84,8 +84,10 @@ class Search:
             draw = self._features.next_draw(tile.number, is_gated)
             judge_rarity(self._features.points, images, draw, features, at_peaks, candidates)
         logits = scorer.logits(candidates)
-        odds = logits.tolist()
-        if hopeful := [index for index, logit in enumerate(odds) if logit > floors.verifying]:
+        odds, proposals = logits.tolist(), candidates["proposal"].tolist()
+        # What the proposer passed over is worth the verifier's time only if it would be reported.
+        least = [floors.verifying if proposal > floors.proposal else 0.0 for proposal in proposals]
+        if hopeful := [index for index, logit in enumerate(odds) if logit > least[index]]:
             hopeful.sort(key=lambda index: -odds[index])
             cells = places.tolist()
             for index in hopeful[: math.ceil(effort.verified * widths)]:

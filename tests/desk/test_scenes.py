@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from onboard.desk.learning import decoys, scenes, terrain, trials
+from onboard.desk.learning import dazzle, decoys, scenes, terrain, trials
 from onboard.desk.learning.strips import Kind, Strip
 
 ROWS, COLUMNS, PIXEL_M, BOTTOM = 200, 500, 0.06, 60
@@ -60,3 +60,29 @@ def test_a_matt_object_is_dull_only_on_the_seabed_under_the_track():
         [100, 0, 93.75, 100], abs=0.1
     )
     assert not trial.pasted[1].any()
+
+
+def test_a_glint_rings_away_from_the_sonar_and_no_further_than_is_said():
+    ends = []
+    for seed in range(12):
+        amplitude = np.zeros((ROWS, COLUMNS), np.float32)
+        ends.append(end := dazzle.add_dazzle(amplitude, (5, 200), 4.0, PIXEL_M, np.random.default_rng(seed)))
+        assert amplitude[:, :190].max() < 0.01
+        assert amplitude[:, end + 10 :].max() < 0.01
+        assert (amplitude[5, 210:].max() > 0.05) == (end > 200)
+    assert min(ends) == 200
+    assert max(ends) > 200 + 2 / PIXEL_M
+
+
+def test_a_tail_is_not_taught_as_seabed(monkeypatch):
+    monkeypatch.setattr(scenes, "_HARD_SHARE", 1.0)
+    monkeypatch.setattr(scenes, "_COARSE_SHARE", 0.0)
+    monkeypatch.setattr(scenes, "_SCOURED_SHARE", 0.0)
+    tails_m = []
+    for seed in range(12):
+        scenes.furnish(strip := flat(), 0, 1, np.random.default_rng(seed), may_ring=True)
+        for patch in strip.patches:
+            last = np.flatnonzero((strip.pixels > 48).any(axis=0)).max(initial=0)
+            assert last < patch.end + 0.5 / PIXEL_M
+            tails_m.append((last - patch.far) * PIXEL_M)
+    assert max(tails_m) > 1

@@ -21,10 +21,11 @@ _REFITS = 4
 _REAL_OBJECT_WEIGHT = 2.0  # they are few, and the cast ones are only a likeness
 _LOST_SHARE = 0.015  # of the objects, at each floor
 # Of saliency, proposal and verifying. Looking any lower would cost more time than the vehicle can spare.
-_LOWEST_FLOORS = (0.0, -3.4, -2.4)
+_LOWEST_FLOORS = (0.0, -3.4, -2.8)
 # The score is one half where the held-out scenes, which are far more cluttered than most seabed,
 # give this many false alarms in a frame's area.
 _FALSE_ALARMS_A_FRAME = 1.4
+_FALSE_ALARMS_WITHOUT_NETWORKS = 1.25  # the stages alone are fooled more often by real seabed
 _FRAME_M2 = 3600.0
 
 # Until it is fitted, candidates are ranked by the deepest evidence that they have, and few are passed over.
@@ -84,11 +85,9 @@ def fit_terms(depth: str, examples: Examples) -> Terms:
     return Terms(float(bias), dict(zip(names, (scale * slopes).tolist(), strict=True)))
 
 
-def _threshold(logits: np.ndarray, examples: Examples) -> float:
+def _threshold(logits: np.ndarray, examples: Examples, rate: float = _FALSE_ALARMS_A_FRAME) -> float:
     false_alarms = np.sort(np.append(logits[examples.kinds == Kind.CLUTTER], logits.min()))[::-1]
-    return float(
-        false_alarms[min(int(_FALSE_ALARMS_A_FRAME * examples.area_m2 / _FRAME_M2), len(false_alarms) - 1)]
-    )
+    return float(false_alarms[min(int(rate * examples.area_m2 / _FRAME_M2), len(false_alarms) - 1)])
 
 
 def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
@@ -110,20 +109,23 @@ def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
     proposed, verified = (_logits(terms[depth], networked.candidates) for depth in ("proposed", "verified"))
     threshold = _threshold(np.where(is_verified, verified, proposed), networked)
     shifts = {
-        "stages": _threshold(_logits(terms["stages"], plain.candidates), plain),
+        "stages": _threshold(
+            _logits(terms["stages"], plain.candidates), plain, _FALSE_ALARMS_WITHOUT_NETWORKS
+        ),
         "proposed": threshold,
         "verified": threshold,
         "large": 0.0,
     }
     is_object = np.isin(networked.kinds, OBJECTS)
-    # Verifying is the dearest step, and is wasted on an object that would stay below the threshold.
+    # Time is wasted on an object that would stay below the threshold.
     is_found = is_object & is_verified & (verified > threshold)
+    is_found = is_found if is_found.any() else is_object
     lowest = [
         float(np.quantile(values, _LOST_SHARE))
         for values in (
             plain.candidates["saliency"][np.isin(plain.kinds, OBJECTS)],
-            networked.candidates["proposal"][is_object],
-            proposed[is_found if is_found.any() else is_object] - threshold,
+            networked.candidates["proposal"][is_found],
+            proposed[is_found] - threshold,
         )
     ]
     return Scorer(

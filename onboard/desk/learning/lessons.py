@@ -16,7 +16,7 @@ TILE_STRIP_M = 11.9  # one tile, and a little more
 _LONG_STRIP_M = 80.0
 _FEWEST_AMONG_RIPPLES = 5
 _LABELLED_SHARE, _SIMULATED_SHARE, _NOISY_SHARE = 0.22, 0.22, 0.1
-_RIPPLED_SHARE = 0.08  # of the strips with no labelled object
+_RIPPLED_SHARE = 0.12  # of the strips with no labelled object
 
 
 def _rescaled(strip: Strip, row: float, length_m: float, scale: float, random: Generator) -> Strip:
@@ -69,8 +69,8 @@ class Teacher:
         side = self.sides[int(random.integers(len(self.sides)))]
         return _rescaled(side, random.uniform(0, len(side.pixels)), length_m, scale, random)
 
-    def tile_strip(self, random: Generator) -> Strip:
-        """One tile's length, with small objects."""
+    def tile_strip(self, random: Generator, may_ring: bool = True) -> Strip:
+        """One tile's length, with small objects. If they `may_ring`, some are of metal."""
         if self._labelled and random.random() < _LABELLED_SHARE:
             side, patch = self._labelled[random.integers(len(self._labelled))]
             strip = _rescaled(
@@ -93,7 +93,7 @@ class Teacher:
             elif random.random() < 0.2:
                 decoys.add_blotches(strip.pixels, strip.pixel_m, random)
         if kinds or count:
-            furnish(strip, kinds, count, random)
+            furnish(strip, kinds, count, random, may_ring=may_ring)
         _add_decoys(strip, random)
         if random.random() < 0.03:
             strip = sonars.smeared(strip, random)

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from onboard.compiled.images import box_mean
 from onboard.desk.learning import solids, terrain
+from onboard.desk.learning.dazzle import add_dazzle
 from onboard.desk.learning.degrade import resized
 from onboard.desk.learning.noise import log_uniform, noise
 from onboard.desk.learning.render import shade
@@ -20,6 +21,7 @@ _SCOURED_SHARE = 0.2
 _FLOATING_SHARE, _FLOATING_AT_NADIR = 0.02, 0.35
 _STANDING_AT_NADIR = 0.35
 _COARSE_SHARE = 0.15
+_HARD_SHARE = 0.13
 _AS_CAST_SHARE, _AS_CAST_AMONG_RIPPLES = 0.35, 0.85  # of the cylinders
 _STRONG_RIPPLES = 0.03  # height over wavelength
 _CLEARANCE_M = 1.0
@@ -54,6 +56,7 @@ class _Scene:
         self.scoured = np.zeros((rows, columns), float32)
         self.laid: list[_Laid] = []
         self.as_cast_share = _AS_CAST_SHARE
+        self.may_ring = False  # whether some objects are of metal
 
     def lay(self, maker: solids.Maker, parts: solids.Parts, row: int, ground_m: float) -> bool:
         """Add an object. False if it would meet another or leave the strip."""
@@ -215,10 +218,16 @@ def _pixels_in(mask: np.ndarray, top: int, left: int) -> np.ndarray:
 
 
 def furnish(
-    strip: Strip, kinds: int, count: int, random: Generator, makers: dict[solids.Maker, float] = solids.SMALL
+    strip: Strip,
+    kinds: int,
+    count: int,
+    random: Generator,
+    makers: dict[solids.Maker, float] = solids.SMALL,
+    may_ring: bool = False,
 ) -> np.ndarray:
     """In place: that many kinds of relief, and up to `count` objects. Returns where shadows fall."""
     scene = _Scene(strip, kinds, random)
+    scene.may_ring = may_ring
     _populate(scene, count, makers)
     return _render(scene, bool(kinds), makers is solids.SMALL)
 
@@ -285,6 +294,11 @@ def _render(scene: _Scene, has_relief: bool, is_varied: bool) -> np.ndarray:
     for laid in scene.laid:
         window = _window_of(laid.patch, shape, 3)
         light = _light(laid, echo[window], fill[window], scene) * scene.dullness[window]
+        is_hard = scene.may_ring and laid.maker in solids.HOLLOW and random.random() < _HARD_SHARE
+        if is_hard:
+            # Its own reverberation may fill its shadow.
+            light *= float32(random.uniform(1.2, 2.5))
+            fill[window] = random.uniform(0.3, 1)
         lead = 0
         if is_varied and random.random() < (_FLOATING_AT_NADIR if laid.is_at_nadir else _FLOATING_SHARE):
             # Off the seabed, an object echoes before its shadow begins, and at nadir before the seabed does.
@@ -293,7 +307,11 @@ def _render(scene: _Scene, has_relief: bool, is_varied: bool) -> np.ndarray:
         lit = _pixels_in(light > min(0.4 * light.max(initial=0), 1), window[0].start, window[1].start - lead)
         is_shaded = (bed[window] < 0.3) & (light < 0.2) & np.logical_or.accumulate(echo[window] > 0, axis=1)
         dark = _pixels_in(is_shaded, window[0].start, window[1].start)
-        strip.patches.append(laid.patch._replace(near=laid.patch.near - lead, lit=lit, dark=dark))
+        end = laid.patch.end
+        if is_hard and len(lit):
+            row, column = random.choice(lit).astype(int).tolist()
+            end = max(end, add_dazzle(amplitude, (row, column), float(light.max()), pixel_m, random))
+        strip.patches.append(laid.patch._replace(near=laid.patch.near - lead, end=end, lit=lit, dark=dark))
 
     level = _smoothed(pixels)
     first = np.minimum(scene.bottom.astype(int) + _SMOOTHING_PIXELS, columns - 1)

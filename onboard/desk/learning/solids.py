@@ -176,6 +176,7 @@ SMALL: dict[Maker, float] = {
     jumble: 0.09,
     rope: 0.11,
 }
+HOLLOW = (cylinder, simple_solid, plate, frame, jumble)  # those that may be of metal, and ring
 SMOOTH: dict[Maker, float] = {cylinder: 0.8, simple_solid: 0.2}
 LARGE: dict[Maker, float] = {hull: 0.5, pipe: 0.3, wreckage: 0.2}
 

@@ -83,7 +83,8 @@ def train_scorer(teacher: Teacher, weights: Weights, plan: Plan, without: str | 
     method = Method(0.0, replace(weights, scorer=UNFITTED), without=without)
 
     def small(_: int, random: Generator) -> tuple[Examples, Examples]:
-        strip = teacher.tile_strip(random)
+        # No stage measures ringing, so metal objects would only teach the scorer to disregard shadows.
+        strip = teacher.tile_strip(random, may_ring=False)
         return scored_examples(strip, replace(method, has_network=False)), scored_examples(strip, method)
 
     plain, networked = zip(*_each(small, _SCORER_STRIPS, 2, 0.08, plan), strict=True)
