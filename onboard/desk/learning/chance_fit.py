@@ -8,7 +8,7 @@ from onboard.detect.chances import FEATURES, ChanceModel, ChanceTerms
 from onboard.detect.scorer import logit_of
 
 _UNITS = 32
-_STEPS, _BATCH, _RATE, _DECAY = 4000, 1024, 0.01, 0.03
+_STEPS, _BATCH, _RATE, _DECAY = 10_000, 1024, 0.01, 0.03
 _ADAPTING_RATE, _ADAPTING_OBJECTS_A_STEP = 0.001, 20
 # Every object is judged at each of these thresholds. Most users keep the default.
 _THRESHOLDS = (0.02, 0.15, 0.3, 0.4, 0.5, 0.5, 0.5, 0.5, 0.6, 0.7, 0.85)

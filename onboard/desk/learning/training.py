@@ -39,7 +39,7 @@ _STRIPS_A_STEP = 1.25
 _PROPOSER_SHARE = 0.5  # of the steps and of the strips
 _MOST_STRIPS = 30_000  # memory is bounded by this, however many frames and steps there are
 _SCORER_STRIPS, _LONG_STRIPS = 2500, 600
-_TRIALS_A_STEP, _FEWEST_TRIALS_AFRESH, _MOST_TRIALS = 0.4, 1000, 6000
+_TRIALS_A_STEP, _FEWEST_TRIALS_AFRESH, _MOST_TRIALS = 0.6, 1000, 9000
 _HELD_OUT_EVERY, _FEWEST_TO_HOLD_OUT = 6, 24
 _MOST_FRAMES = 1500  # of those with no label; a sample of them is as good as all
 
