@@ -11,6 +11,7 @@ from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES, VERIFIED
 from onboard.detect.effort import LADDER
 from onboard.detect.maps import maps_of
 from onboard.detect.network import Layer, Network
+from onboard.detect.scorer import Floors, Scorer, Terms
 from onboard.detect.search import Method, Search
 from onboard.detect.view import view_of
 from onboard.detect.weights import View, load_weights, save_weights, shipped_weights
@@ -54,6 +55,23 @@ def test_a_firm_verdict_counts_again_as_far_as_was_taught(verdict, conviction):
     candidates = search.run(next(picture_tiles(pixels, 30.0)), LADDER[-1]).candidates
     verified = candidates[candidates["depth"] == VERIFIED]
     assert verified[["verdict", "conviction"]][0].tolist() == pytest.approx((verdict, conviction))
+
+
+@pytest.mark.parametrize(
+    ("proposal", "logit", "is_verified"), [(1, -1, True), (1, -3, False), (-3, -1, False), (-3, 1, True)]
+)
+def test_what_the_proposer_passed_over_is_verified_only_if_it_would_be_reported(proposal, logit, is_verified):
+    pixels = np.random.default_rng(0).gamma(4, 20, (200, 500))
+    pixels[60:76, 200:210] *= 4
+    pixels[60:76, 210:250] *= 0.1
+    weights = shipped_weights()
+    *inner, last = weights.proposer.matrices
+    constant = Network(weights.proposer.layers, [*inner, np.vstack((0 * last[:-1], [[proposal]]))])
+    scorer = Scorer(dict.fromkeys(DEPTHS, Terms(logit, {})), Floors(saliency=10, proposal=-2, verifying=-2))
+    search = Search(Method(0.5, replace(weights, proposer=constant, scorer=scorer)))
+    candidates = search.run(next(picture_tiles(pixels, 30.0)), LADDER[-1]).candidates
+    assert len(candidates)
+    assert (VERIFIED in candidates["depth"]) == is_verified
 
 
 def test_the_verifier_is_told_where_its_view_lies():
