@@ -82,6 +82,15 @@ def _covers(large: Piece, part: Piece) -> bool:
     return any(front_m < far_m and near_m < back_m for front_m, back_m in spans_m)
 
 
+def _is_shadow_of(dark: Shape, caster: Shape) -> bool:
+    """An object off the seabed has its shadow some way behind it, where that may be found again alone."""
+    return (
+        dark.evidence == "shadow"
+        and caster.along_span_m[0] <= dark.along_m <= caster.along_span_m[1]
+        and caster.slant_m < dark.shadow_end_m - (dark.shadow_length_m or 0.0) / 2 < caster.shadow_end_m
+    )
+
+
 def _is_same(first: Piece, second: Piece) -> bool:
     if first.is_large != second.is_large:
         return _covers(first, second) if first.is_large else _covers(second, first)
@@ -89,6 +98,8 @@ def _is_same(first: Piece, second: Piece) -> bool:
     if second.is_large and _covers(second, first):
         return True
     one, other = first.shape, second.shape
+    if _is_shadow_of(one, other) or _is_shadow_of(other, one):
+        return True
     reach_m = _LARGE_REACH_M if first.is_large else _TOUCHING_M
     return (
         max(_gap_m(one.along_span_m, other.along_span_m), _gap_m(one.slant_span_m, other.slant_span_m))

@@ -43,3 +43,15 @@ def test_an_object_just_beyond_the_shadow_of_another_is_a_contact_of_its_own():
         stitcher = Stitcher()
         stitched = [stitcher.add(finding, measure(finding, 4.0), 11.5) for finding in findings]
         assert [(piece.number, absorbed) for piece, absorbed in filter(None, stitched)] == [(1, []), (2, [])]
+
+
+@pytest.mark.parametrize(("beyond_m", "contacts"), [(0.0, 1), (1.2, 2)])
+def test_a_floating_objects_shadow_is_no_second_contact(beyond_m, contacts):
+    floating, dark = bright(0.9, 0.24, 0.5), bright(0.7, 0.24, 0.5)
+    floating.shadow[8:10, 14:] = dark.shadow[8:10, 14:] = True
+    dark.highlight[:] = False
+    dark.chip.slant_m += beyond_m
+    for findings in permutations((floating, dark)):
+        stitcher = Stitcher()
+        stitched = [stitcher.add(finding, measure(finding, 4.0), 11.5) for finding in findings]
+        assert len({piece.number for piece, _ in filter(None, stitched)}) == contacts
