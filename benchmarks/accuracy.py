@@ -25,7 +25,7 @@ from onboard.schema.settings import Settings
 TESTED_ON = ("2010", "2018")  # in the published protocol
 SEEDS = (0, 1, 2)
 STAGES = ("neutrosophic", "shadow", "diffusion")
-CROP_M = 9.0
+CROP_M, CUT_LOG_M = 9.0, 20.0
 # Contacts that score less matter only beyond 4 false alarms a frame, and would take most of the time.
 LOWEST_SCORE = 0.22
 RATES = [f"at {rate:g}" for rate in FALSE_ALARM_RATES]
@@ -205,6 +205,28 @@ def surveys(folds, _):
     print(f"An object is first in {np.mean(firsts):.1%} of {len(firsts)} crops of {CROP_M:g} m.")
 
 
+def scores_at_an_end(frame, method, margin_m):
+    """For each object, its score in a log that starts or stops so far from its centre."""
+    pixels, scores = pixels_of(frame), []
+    rows, rows_a_metre = len(pixels), pixels.shape[1] / (2 * frame.range_m)
+    for box in frame.boxes:
+        before_m, after_m = (margin_m, CUT_LOG_M) if box.y < 0.5 else (CUT_LOG_M, margin_m)
+        top = max(int(box.y * rows - before_m * rows_a_metre), 0)
+        cut = pixels[top : int(box.y * rows + after_m * rows_a_metre)]
+        marks = marks_on(frame, cut, Settings(), method)
+        in_frame = [mark._replace(y=(top + mark.y * len(cut)) / rows) for mark in marks]
+        scores += match(replace(frame, boxes=(box,)), in_frame).object_scores
+    return scores
+
+
+def ends(folds, _):
+    trial = Trial(folds)
+    method, frames = trial.method(0.5), [frame for frame in trial.frames() if frame.boxes]
+    for margin_m in (0.4, 0.8, 1.2, 5.0):
+        scores = np.concatenate([scores_at_an_end(frame, method, margin_m) for frame in frames])
+        print(f"{margin_m:g} m from the end of a log, {np.mean(scores != MISSED):.1%} are found by default.")
+
+
 def laws(folds, _):
     show_rows("Amplitude laws", [row(name, curve_of(Trial(folds, degradation=name))) for name in LAWS])
 
@@ -236,7 +258,7 @@ def efforts(folds, _):
 
 
 def main():
-    parts = {part.__name__: part for part in (protocol, surveys, laws, degradations, ablation, efforts)}
+    parts = {part.__name__: part for part in (protocol, surveys, ends, laws, degradations, ablation, efforts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--folds", type=Path, default=Path("build/folds"), help="trained here if missing")

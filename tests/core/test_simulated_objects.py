@@ -112,3 +112,22 @@ def test_the_first_papers_shadowless_targets():
         sum(hits_and_false_centres(scene(seed, 5, height_m=0.02), Product(0.075))[0] for seed in range(8))
         >= 38
     )
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [np.s_[192:], np.s_[:208], np.s_[:, :270]],
+    ids=["first pings", "last pings", "end of the range"],
+)
+def test_faint_objects_at_the_edge_of_a_log_score_nearly_as_they_do_in_the_middle(kept):
+    def best_score(samples):
+        pings = pings_of(samples.astype(np.uint8), 0.06 * samples.shape[1], "starboard")
+        return max((contact["score"] for contact in detected(pings)), default=0)
+
+    logs = np.random.default_rng(0).gamma(12, 5, (8, 400, 500))
+    logs[:, :, :70] *= 0.05
+    logs[:, 195:205, 250:256] *= 1.7
+    logs[:, 195:205, 256:270] *= 0.55
+    at_edge, in_middle = (np.array([best_score(log[part]) for log in logs]) for part in (kept, np.s_[:]))
+    assert at_edge.all()
+    assert np.mean(in_middle - at_edge) < 0.18

@@ -136,9 +136,9 @@ def map_example(strip: Strip, random: np.random.Generator) -> MapExample | None:
     if (tile := _first_tile(strip)) is None:
         return None
     standard = maps_of(tile, False, 0).standard[:MAP_ROWS]
-    strip = _as_seen(strip, tile, standard, _PROPOSED_SIGMAS)
     spare = (standard.shape[1] - MAP_COLUMNS) // PROPOSER_STRIDE
     left = PROPOSER_STRIDE * int(random.integers(spare + 1)) if spare > 0 and random.random() < 0.5 else 0
+    strip = _as_seen(strip, tile, standard[:, : left + MAP_COLUMNS], _PROPOSED_SIGMAS)
     part, picture = standard[:, left : left + MAP_COLUMNS], np.zeros((MAP_ROWS, MAP_COLUMNS), np.int8)
     picture[: len(part), : part.shape[1]] = squeezed(part)
     along_m, slant_m = (
@@ -149,10 +149,12 @@ def map_example(strip: Strip, random: np.random.Generator) -> MapExample | None:
     labels, number = np.where(found == 0, 0, IGNORED).astype(np.int8), 0
     for index in np.unique(found[found > 0]).tolist():
         patch, cells = strip.patches[index - 1], found == index
-        is_cut = cells[:, 0].any() or cells[:, -1].any() or patch.near > strip.pixels.shape[1]
+        # Objects at the edges are taught too, or the proposer would learn that none ever lies there.
+        row, near = (at * strip.pixel_m / tile.cell_m for at in ((patch.top + patch.bottom) / 2, patch.near))
+        is_in_view = 0 <= row < len(part) and left <= near < left + part.shape[1] - PROPOSER_STRIDE
         if patch.kind == Kind.REJECTED:
             labels[cells] = 0
-        elif cells[2:-2].any() and not is_cut and number + 1 < MOST_OBJECTS:
+        elif is_in_view and number + 1 < MOST_OBJECTS:
             labels[cells] = number = number + 1
     return MapExample(picture, labels, tile.middle_bottom, left)
 

@@ -149,7 +149,7 @@ def _places(scene: _Scene, count: int, is_large: bool) -> Iterator[tuple[int, fl
     random, pixel_m, (rows, columns) = scene.random, scene.strip.pixel_m, scene.heights_m.shape
     shares = (0.25, 0.8) if is_large else (0.15, 0.98)
     for _ in range(count):
-        row = int(random.uniform(0.35 if is_large else 0.1, 0.85) * rows)
+        row = int(random.uniform(0.35 if is_large else 0.01, 0.85) * rows)
         altitude_m = float(scene.bottom[row]) * pixel_m
         farthest_m = math.sqrt(max((columns * pixel_m) ** 2 - altitude_m**2, 1))
         is_near = random.random() < _NADIR_SHARE and not is_large
