@@ -91,6 +91,10 @@ def _is_shadow_of(dark: Shape, caster: Shape) -> bool:
     )
 
 
+def _casts(caster: Piece, dark: Piece) -> bool:
+    return caster.shape.evidence != "shadow" and _is_shadow_of(dark.shape, caster.shape)
+
+
 def _is_same(first: Piece, second: Piece) -> bool:
     if first.is_large != second.is_large:
         return _covers(first, second) if first.is_large else _covers(second, first)
@@ -148,8 +152,12 @@ class Stitcher:
         if not new.is_large:
             if any(piece.is_large for piece in same):
                 return None
-            best = max(same, key=lambda piece: piece.score, default=new)
-            if best.score >= new.score and best is not new:
+            # However a floating object's shadow scores, the contact lies at the object.
+            views = [piece for piece in same if not _casts(new, piece)]
+            best = max(views, key=lambda piece: piece.score, default=new)
+            if best.score < new.score and _casts(best, new):
+                new = replace(best, score=new.score)
+            elif best.score >= new.score and best is not new:
                 if not (best.is_cut_short() and new.score >= _CONFIDENT):
                     return None
                 new = replace(best, shape=_extended(best.shape, shape))
@@ -163,8 +171,8 @@ class Stitcher:
                 is_partial = _falls_short(new, piece) if new.is_large else new.is_cut_short()
                 new.shape = _extended(new.shape, piece.shape) if is_partial else new.shape
         if new.is_large:
-            views = (piece.best_view for piece in (new, *same) if piece.is_large)
-            new.best_view = max(views, key=lambda view: np.count_nonzero(view.highlight))
+            findings = (piece.best_view for piece in (new, *same) if piece.is_large)
+            new.best_view = max(findings, key=lambda view: np.count_nonzero(view.highlight))
         new.score = max(piece.score for piece in (new, *same))
         new.number = min(
             (piece.number for piece in same if piece.is_large == new.is_large), default=new.number

@@ -55,3 +55,17 @@ def test_a_floating_objects_shadow_is_no_second_contact(beyond_m, contacts):
         stitcher = Stitcher()
         stitched = [stitcher.add(finding, measure(finding, 4.0), 11.5) for finding in findings]
         assert len({piece.number for piece, _ in filter(None, stitched)}) == contacts
+
+
+@pytest.mark.parametrize("scores", [(0.9, 0.7), (0.7, 0.9)])
+def test_a_floating_object_keeps_its_place_and_takes_the_higher_score(scores):
+    floating, dark = (bright(score, 0.24, 0.5) for score in scores)
+    floating.shadow[8:10, 14:] = dark.shadow[8:10, 14:] = True
+    dark.highlight[:] = False
+    for findings in permutations((floating, dark)):
+        stitcher = Stitcher()
+        stitched = [stitcher.add(finding, measure(finding, 4.0), 11.5) for finding in findings]
+        piece, absorbed = list(filter(None, stitched))[-1]
+        assert (piece.number, absorbed, piece.score) == (1, [], 0.9)
+        assert piece.shape.slant_m == pytest.approx(15.25, abs=0.15)
+        assert piece.best_view is floating
