@@ -70,6 +70,9 @@ TRAINED_FOR = {
     "the whole frame's contrast halved": on_pixels(lambda pixels, _: (pixels + np.median(pixels)) / 2),
     "speckle of 30%": on_pixels(lambda pixels, random: degrade.with_speckle(pixels, 0.3, 1, random)),
     "roll banding of 25%": on_pixels(roll_banding),
+    "fading by 20 dB over the range": on_pixels(
+        lambda pixels, _: pixels * 0.1 ** np.abs(np.linspace(-1, 1, pixels.shape[1], dtype=np.float32))
+    ),
 }
 UNSEEN = {
     "JPEG at quality 15": on_image(as_poor_jpeg),

@@ -20,6 +20,8 @@ STAGE_FEATURES = (
     "blackness",  # of the shadow, against the seabed's level and not its roughness
     "shadow_length",
     "pair",  # the lesser of highlight and shadow
+    "echo_rank",  # among the whole tile's seabed
+    "shadow_rank",
     "dark_before",  # a hollow is dark before it is bright
     "sparsity",  # of its patch, among the seabed's
     "diffusion_distance",

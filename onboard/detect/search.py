@@ -11,6 +11,7 @@ from onboard.detect.effort import Effort
 from onboard.detect.evidence import gather_evidence, peak_proposals
 from onboard.detect.maps import Maps, maps_of
 from onboard.detect.proposals import pick
+from onboard.detect.ranks import rank_echoes
 from onboard.detect.shadow import SHADOW_BOXES
 from onboard.detect.view import view_of
 from onboard.detect.weights import Weights
@@ -71,6 +72,7 @@ class Search:
         places = pick(heat, maps.saliency, maps.smoothed, rows, (floors.proposal, floors.saliency), most)
         candidates = blank_candidates(len(places))
         gather_evidence(maps, tile.bottom, tile.columns // 2, places, candidates)
+        rank_echoes(tile.level, maps.pooled, tile.bottom, tile.columns // 2, candidates)
         images, is_gated = (maps.pooled, maps.smoothed), method.without != "shadow"
         if method.without != "diffusion":
             draw = self._patches.next_draw(tile.number, is_gated)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from onboard.desk.learning import dazzle, decoys, scenes, terrain, trials
-from onboard.desk.learning.strips import Kind, Strip
+from onboard.desk.learning import dazzle, decoys, grafts, scenes, terrain, trials
+from onboard.desk.learning.strips import Kind, Patch, Strip
 
 ROWS, COLUMNS, PIXEL_M, BOTTOM = 200, 500, 0.06, 60
 
@@ -86,3 +86,34 @@ def test_a_tail_is_not_taught_as_seabed(monkeypatch):
             assert last < patch.end + 0.5 / PIXEL_M
             tails_m.append((last - patch.far) * PIXEL_M)
     assert max(tails_m) > 1
+
+
+def with_a_labelled_object(near=200):
+    side = flat()
+    side.pixels *= np.random.default_rng(0).uniform(0.8, 1.2, side.pixels.shape).astype(np.float32)
+    side.pixels[90:104, near : near + 8] *= 4
+    side.pixels[90:104, near + 8 : near + 38] *= 0.2
+    return side, Patch(Kind.REAL_OBJECT, 88, 106, near - 2, near + 10, near + 40)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_graft_takes_the_level_of_its_new_seabed_and_is_labelled_where_it_lies(seed):
+    strip, graft = flat(), grafts.cut(*with_a_labelled_object())
+    strip.pixels *= 3
+    grafts.add_graft(strip, graft, np.random.default_rng(seed))
+    (patch,) = strip.patches
+    lit, dark = (np.median(strip.pixels[*points.astype(int).T]) for points in (patch.lit, patch.dark))
+    assert dark < 120 / 2 and lit > 120 * 1.5
+    assert patch.lit[:, 1].mean() < patch.dark[:, 1].mean()
+    assert (strip.pixels[:, :BOTTOM] == 12).all()
+
+
+def test_a_graft_never_covers_another_object():
+    strip = flat()
+    strip.patches.append(Patch(Kind.REAL_OBJECT, 0, ROWS, BOTTOM, COLUMNS, COLUMNS))
+    grafts.add_graft(strip, grafts.cut(*with_a_labelled_object()), np.random.default_rng(0))
+    assert len(strip.patches) == 1 and (strip.pixels == flat().pixels).all()
+
+
+def test_an_object_at_the_first_return_is_not_cut_out():
+    assert grafts.cut(*with_a_labelled_object(near=BOTTOM)) is None

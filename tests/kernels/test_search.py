@@ -11,6 +11,7 @@ from onboard.detect.candidate import CANDIDATE
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.morphology import peaks
 from onboard.detect.proposals import pick
+from onboard.detect.ranks import rank_echoes
 from onboard.detect.ridge import ridge
 from tests.kernels import naive
 from tests.kernels.naive import noise
@@ -299,3 +300,30 @@ def test_evidence():
     }
     assert {name: candidates[name][0] for name in expected} == pytest.approx(expected, abs=1e-3)
     assert_array_equal(chosen[:, 0], features[heat == expected["proposal"]][0])
+
+
+def ranked(level, pooled, bottom, places):
+    candidates = np.zeros(len(places), CANDIDATE)
+    candidates["row"], candidates["column"] = np.transpose(places)
+    rank_echoes(level, pooled, np.full(len(level), bottom, np.float32), 60, candidates)
+    return np.column_stack((candidates["echo_rank"], candidates["shadow_rank"]))
+
+
+def test_ranks():
+    level = np.minimum(np.rint(8 * noise(80, 128, seed=4)), 2).astype(np.float32)
+    pooled, places = IMAGE * (np.arange(40) != 7)[:, None], [(20, 30), (0, 0), (39, 59), (5, 55)]
+    means, (rows, columns) = level.reshape(40, 2, 64, 2).mean((1, 3)), np.indices(IMAGE.shape)
+    seabed = means[(pooled != 0) & (2 * columns > 21) & (columns < 60) & ((rows + columns) % 2 == 0)]
+    for (row, column), found in zip(places, ranked(level, pooled, 21, places), strict=True):
+        near = means[max(row - 1, 0) : row + 2, :60]
+        echo = near[:, max(column - 1, 0) : column + 2].max()
+        shadow = near[:, min(column + 1, 59) : column + 8].min()
+        shares = (
+            np.mean(seabed > echo) + np.mean(seabed == echo) / 2,
+            np.mean(seabed < shadow) + np.mean(seabed == shadow) / 2,
+        )
+        assert_allclose(found, -np.log(np.add(shares, 0.004)), atol=1e-5)
+
+
+def test_a_tile_with_no_seabed_ranks_nothing():
+    assert not ranked(noise(80, 128), IMAGE, 127, [(20, 30)]).any()

@@ -13,19 +13,20 @@ from onboard.detect.candidate import DEPTHS, GEOMETRY_FEATURES, VERIFIED
 from onboard.detect.scorer import Floors, Scorer, Terms
 
 _NEWTON_STEPS = 25
-_RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.02, "large": 0.01}
-_GEOMETRY_SHARE = 0.02  # of the ridge: these must be free to make up for the evidence that nadir lacks
+_RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.06, "large": 0.01}
+# Geometry must be free to make up for the evidence that nadir lacks.
+# So must the echo's rank, which no network sees.
+_FREE_FEATURES, _FREE_SHARE = (*GEOMETRY_FEATURES, "echo_rank"), 0.02  # of the ridge
 # A miss costs 1 + this x the sine of the grazing angle, so that the near swath is not given up for the far.
 _NADIR_MISS_COST = 1.0
 _REFITS = 4
-_REAL_OBJECT_WEIGHT = 2.0  # they are few, and the cast ones are only a likeness
-_LOST_SHARE = 0.015  # of the objects, at each floor
+_REAL_OBJECT_WEIGHT = 5.0  # they are few, and the cast ones are only a likeness
+_LOST_SHARE = 0.005  # of the objects, at each floor
 # Of saliency, proposal and verifying. Looking any lower would cost more time than the vehicle can spare.
 _LOWEST_FLOORS = (0.0, -3.4, -2.8)
-# The score is one half where the held-out scenes, which are far more cluttered than most seabed,
-# give this many false alarms in a frame's area.
-_FALSE_ALARMS_A_FRAME = 1.4
-_FALSE_ALARMS_WITHOUT_NETWORKS = 1.25  # the stages alone are fooled more often by real seabed
+# The score is one half where the held-out scenes give this many false alarms in a frame's area.
+_FALSE_ALARMS_A_FRAME = 1.0
+_FALSE_ALARMS_WITHOUT_NETWORKS = 0.75  # the stages alone are fooled more often by real seabed
 _FRAME_M2 = 3600.0
 
 # Until it is fitted, candidates are ranked by the deepest evidence that they have, and few are passed over.
@@ -75,7 +76,7 @@ def fit_terms(depth: str, examples: Examples) -> Terms:
         weights = np.where(targets > 0.5, 1 - targets.mean(), targets.mean())
     weights *= np.where(targets > 0.5, 1 + _NADIR_MISS_COST * np.sqrt(candidates["nadir"]), 1.0)
     features = _columns(candidates, names)
-    ridges = [_RIDGES[depth] * (_GEOMETRY_SHARE if name in GEOMETRY_FEATURES else 1) for name in names]
+    ridges = [_RIDGES[depth] * (_FREE_SHARE if name in _FREE_FEATURES else 1) for name in names]
     slopes = logistic(features, targets, weights, ridges)[:-1]
     for _ in range(_REFITS * (depth != "large")):
         margins = features @ slopes - _threshold(features @ slopes, examples)

@@ -35,8 +35,8 @@ TARGETS = {
 _NEAR_BODY_M, _CLEAR_M = 0.3, 0.9
 _NEAR_HIGHLIGHT_M = 0.45
 # The proposer is taught fainter objects than the verifier is, since it may err on the side of too many.
-_PROPOSED_SIGMAS, _VERIFIED_SIGMAS = 3.0, 4.2
-_MOST_VISIBLE_CELLS, _CELLS_A_SIGMA = 60, 9
+_PROPOSED_SIGMAS, _VERIFIED_SIGMAS = 3.0, 3.6
+_MOST_VISIBLE_CELLS, _CELLS_A_SIGMA = 90, 9
 _CLUTTER_VIEWS = 5
 _VIEWS_AN_OBJECT = 2
 _MOSTLY = 0.7

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from onboard.desk.learning import decoys, solids, sonars
+from onboard.desk.learning import decoys, grafts, solids, sonars
 from onboard.desk.learning.degrade import resized
 from onboard.desk.learning.noise import log_uniform
 from onboard.desk.learning.scenes import furnish, furnish_with_ripples
@@ -16,6 +16,7 @@ TILE_STRIP_M = 11.9  # one tile, and a little more
 _LONG_STRIP_M = 80.0
 _FEWEST_AMONG_RIPPLES = 5
 _LABELLED_SHARE, _SIMULATED_SHARE, _NOISY_SHARE = 0.22, 0.22, 0.1
+_GRAFTS_A_STRIP = 1.5
 _RIPPLED_SHARE = 0.12  # of the strips with no labelled object
 
 
@@ -60,6 +61,8 @@ class Teacher:
             for patch in side.patches
             if patch.kind in (Kind.REAL_OBJECT, Kind.REJECTED)
         ]
+        cuts = (grafts.cut(side, patch) for side, patch in self._labelled if patch.kind == Kind.REAL_OBJECT)
+        self._grafts = [graft for graft in cuts if graft is not None]
 
     def seabed(self, length_m: float, scale: float, random: Generator) -> Strip:
         """A stretch as it was seen, taken as `scale` times its true size. Some are simulated."""
@@ -81,7 +84,7 @@ class Teacher:
             kinds, count = 0, int(random.integers(4))
         else:
             strip = self.seabed(TILE_STRIP_M, log_uniform(random, 0.65, 1.3), random)
-            kinds, count = int(random.choice(3, p=(0.22, 0.5, 0.28))), int(random.integers(9))
+            kinds, count = int(random.choice(3, p=(0.5, 0.38, 0.12))), int(random.integers(9))
             is_rippled = random.random() < _RIPPLED_SHARE
             strip.patches = [
                 p._replace(kind=Kind.UNKNOWN) if (kinds or is_rippled) and p.kind == Kind.REAL_OBJECT else p
@@ -94,6 +97,8 @@ class Teacher:
                 decoys.add_blotches(strip.pixels, strip.pixel_m, random)
         if kinds or count:
             furnish(strip, kinds, count, random, may_ring=may_ring)
+        for _ in range(random.poisson(_GRAFTS_A_STRIP) if self._grafts else 0):
+            grafts.add_graft(strip, self._grafts[random.integers(len(self._grafts))], random)
         _add_decoys(strip, random)
         if random.random() < 0.03:
             strip = sonars.smeared(strip, random)

@@ -20,7 +20,7 @@ _NADIR_SHARE = 0.28
 _SCOURED_SHARE = 0.2
 _FLOATING_SHARE, _FLOATING_AT_NADIR = 0.02, 0.35
 _STANDING_AT_NADIR = 0.35
-_COARSE_SHARE = 0.15
+_COARSE_SHARE = 0.35
 _HARD_SHARE = 0.13
 _AS_CAST_SHARE, _AS_CAST_AMONG_RIPPLES = 0.35, 0.85  # of the cylinders
 _STRONG_RIPPLES = 0.03  # height over wavelength
@@ -112,13 +112,7 @@ class _Scene:
         others = [laid.patch for laid in self.laid] + [
             p for p in self.strip.patches if p.kind != Kind.UNKNOWN
         ]
-        return any(
-            patch.top - gap < other.bottom
-            and other.top - gap < patch.bottom
-            and patch.near - gap < other.end
-            and other.near - gap < patch.end
-            for other in others
-        )
+        return any(patch.is_within(gap, other) for other in others)
 
     def _scour(
         self,

@@ -56,6 +56,11 @@ class Patch(NamedTuple):
         )
         return Patch(self.kind, top, bottom, near, far, end, lit, dark)
 
+    def is_within(self, gap: float, other: Patch) -> bool:
+        """Whether it, or its shadow, comes this near the other or its shadow."""
+        is_abreast = self.top - gap < other.bottom and other.top - gap < self.bottom
+        return is_abreast and self.near - gap < other.end and other.near - gap < self.end
+
 
 @dataclass
 class Strip:

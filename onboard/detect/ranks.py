@@ -1,0 +1,59 @@
+"""Ranks a candidate's echo and shadow among all of its tile's seabed, before the gain is evened out.
+
+Contrast is judged against the seabed close by, which makes much of a speck on dull mud and little of a
+hard object on gravel. A rank is the same under any amplitude law.
+"""
+
+import math
+
+import numpy as np
+from numpy import float32
+
+from onboard.compiled.images import halve, within
+from onboard.compiled.jit import helper, kernel
+
+_RAREST_SHARE = 0.004  # about what one object covers
+_SHADOW_CELLS = 7
+
+
+@helper
+def _rarity(seabed: np.ndarray, level: float32, sign: float32) -> float:
+    beyond = 0
+    for index in range(len(seabed)):
+        # Clipped cells tie, and count as half.
+        beyond += np.int32(sign * seabed[index] > level) + np.int32(sign * seabed[index] >= level)
+    return -math.log(beyond / (2 * len(seabed)) + _RAREST_SHARE)
+
+
+@helper
+def _extreme(levels: np.ndarray, row: int, columns: tuple[int, int], sign: float32) -> float32:
+    most = float32(-1e30)
+    for near_row in range(row - 1, row + 2):
+        for column in range(columns[0], columns[1]):
+            most = max(most, sign * levels[within(near_row, len(levels)), column])
+    return most
+
+
+@kernel
+def rank_echoes(
+    level: np.ndarray, pooled: np.ndarray, bottom: np.ndarray, columns: int, candidates: np.ndarray
+) -> None:
+    """Fill in -log(share of the seabed that is brighter than the echo), and the like for the shadow.
+
+    `pooled`, and `columns`, are on the 24 cm grid. Every other cell of it is counted.
+    """
+    levels, seabed, count = halve(level), np.empty(pooled.size // 2 + len(pooled), float32), 0
+    for row in range(len(pooled) * (len(candidates) > 0)):
+        first = int(bottom[2 * row]) // 2 + 1
+        for column in range(first + (first + row) % 2, columns, 2):
+            seabed[count] = levels[row, np.uint64(column)]
+            count += pooled[row, np.uint64(column)] != 0
+    for index in range(len(candidates) * (count > 0)):
+        candidate = candidates[index]
+        row, column = int(candidate["row"]), min(int(candidate["column"]), columns - 1)
+        echo = _extreme(levels, row, (max(column - 1, 0), min(column + 2, columns)), float32(1))
+        behind = min(column + 1, columns - 1), min(column + 1 + _SHADOW_CELLS, columns)
+        candidate["echo_rank"] = _rarity(seabed[:count], echo, float32(1))
+        candidate["shadow_rank"] = _rarity(
+            seabed[:count], _extreme(levels, row, behind, float32(-1)), float32(-1)
+        )
