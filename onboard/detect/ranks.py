@@ -21,7 +21,7 @@ def _rarity(seabed: np.ndarray, level: float32, sign: float32) -> float:
     beyond = 0
     for index in range(len(seabed)):
         # Clipped cells tie, and count as half.
-        beyond += np.int32(sign * seabed[index] > level) + np.int32(sign * seabed[index] >= level)
+        beyond += int(sign * seabed[index] > level) + int(sign * seabed[index] >= level)
     return -math.log(beyond / (2 * len(seabed)) + _RAREST_SHARE)
 
 

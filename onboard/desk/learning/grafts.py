@@ -96,7 +96,7 @@ def add_graft(strip: Strip, graft: Graft, random: Generator) -> None:
             return
         both = np.vstack((lit, dark))
         (above, near), (below, end) = both.min(axis=0), both.max(axis=0)
-        patch = Patch(Kind.CAST_OBJECT, above, below, near, lit[:, 1].max(), end, lit, dark)
+        patch = Patch(Kind.CAST_OBJECT, above, below, near, float(lit[:, 1].max()), end, lit, dark)
         if not any(patch.is_within(gap, other) for other in strip.patches):
             _set_in(strip.pixels[top : top + rows, left : left + columns], amplitudes, graft.parts, random)
             if amplitudes is graft.amplitudes:
