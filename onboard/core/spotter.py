@@ -57,26 +57,35 @@ def method_of(settings: Settings) -> Method:
 
 
 @dataclass(slots=True)
+class _Rung:
+    """Where one side stands on the ladder."""
+
+    side: Side
+    changes: deque[SetEffort]  # that are not yet due
+    level: int = FULL_EFFORT
+    searched_to: int = -1  # the index of the last ping that was searched
+
+    def next_effort(self) -> Effort:
+        while self.changes and self.changes[0].after.get(self.side, -1) <= self.searched_to:
+            self.level = min(max(self.changes.popleft().level, 0), FULL_EFFORT)
+        return LADDER[self.level]
+
+
+@dataclass(slots=True)
 class _Lane:
     side: Side
     stream: SideStream
     pipeline: Pipeline
     sighter: Sighter
     gauge: Gauge
-    changes: deque[SetEffort]  # that are not yet due
+    rung: _Rung
     source: str = ""
-    effort: int = FULL_EFFORT
-    searched_to: int = -1  # the index of the last ping that was searched
     swath: Swath | None = None  # of the latest tile
     is_silent: bool = False
 
     def __post_init__(self) -> None:
-        self.stream.grain = lambda: self.next_effort().grain
-
-    def next_effort(self) -> Effort:
-        while self.changes and self.changes[0].after.get(self.side, -1) <= self.searched_to:
-            self.effort = min(max(self.changes.popleft().level, 0), FULL_EFFORT)
-        return LADDER[self.effort]
+        rung = self.rung  # a stream that held its lane would keep its pings until the next collection
+        self.stream.grain = lambda: rung.next_effort().grain
 
 
 class _Examined(Struct, frozen=True):
@@ -107,7 +116,7 @@ class Spotter:
                 Pipeline(method),
                 Sighter(track, side),
                 Gauge(settings.coverage, method.has_network),
-                deque(),
+                _Rung(side, deque()),
             )
             for side in SIDES
         }
@@ -119,11 +128,14 @@ class Spotter:
 
     def feed(self, record: Input) -> list[Event]:
         """Raises InputError for a ping or a pose that cannot be used."""
+        if isinstance(record, Ping) and (lane := self._lanes.get(record.side)):
+            # One that is like the last is as sound.
+            if (loose := lane.stream.loose) and loose.take(record):
+                return []
+        elif isinstance(record, Pose):
+            return self._add_pose(record)
         if isinstance(record, _PINGS):
             ping = record if isinstance(record, Ping) else record.first
-            # One that is like the last is as sound.
-            if record is ping and (lane := self._lanes.get(ping.side)) and lane.stream.hold_next(ping):
-                return []
             if fault := ping.fault():
                 raise InputError(fault)
             lane = self._lanes[ping.side]
@@ -131,23 +143,21 @@ class Spotter:
             if record is ping and stream.hold_first(ping):
                 return []
             return list(self._search(ping.side, stream.add(record)))
-        if isinstance(record, Pose):
-            kind: object = (
-                record.input_rank,
-                record.latitude is None,
-                record.easting_m is None,
-                record.heading_deg is None,
-            )
-            events = self._notice_reset(kind, record.time_s, record.time_s)
-            self.navigator.add(record)
-            if self._lanes["port"].is_silent or self._lanes["starboard"].is_silent:
-                events += self._silences(record.time_s - _SILENCE_S, HOLE_PIECE_S)
-        elif isinstance(record, PoseBlock):
+        if isinstance(record, PoseBlock):
             times_s = record.columns["time_s"]
             events = self._notice_reset(tuple(record.columns), float(times_s[0]), float(times_s[-1]))
             self.navigator.add_block(record)
         else:
             events = self._apply(record)
+        return events
+
+    def _add_pose(self, pose: Pose) -> list[Event]:
+        time_s, lanes = pose.time_s, self._lanes
+        kind = pose.input_rank, pose.latitude is None, pose.easting_m is None, pose.heading_deg is None
+        events = self._notice_reset(kind, time_s, time_s)
+        self.navigator.add(pose)
+        if lanes["port"].is_silent or lanes["starboard"].is_silent:
+            events += self._silences(time_s - _SILENCE_S, HOLE_PIECE_S)
         return events
 
     def flush(self, side: Side | None = None) -> list[Event]:
@@ -171,7 +181,7 @@ class Spotter:
 
     def searched_to(self) -> dict[Side, int]:
         """The index of each side's last ping that was searched."""
-        return {side: lane.searched_to for side, lane in self._lanes.items()}
+        return {side: lane.rung.searched_to for side, lane in self._lanes.items()}
 
     def _apply(self, control: Control) -> list[Event]:
         match control:
@@ -182,7 +192,7 @@ class Spotter:
                 return events
             case SetEffort():
                 for lane in self._lanes.values():
-                    lane.changes.append(control)
+                    lane.rung.changes.append(control)
             case SetClock(unix_offset_s):
                 self._unix_offset_s = unix_offset_s
             case SetThreshold(min_score):
@@ -195,7 +205,7 @@ class Spotter:
             case NameSource(name, side, first_index):
                 for lane in [self._lanes[side]] if side else self._lanes.values():
                     if lane.stream.name_source(name, first_index):
-                        lane.source, lane.searched_to = name, max(lane.searched_to, first_index - 1)
+                        lane.source, lane.rung.searched_to = name, max(lane.rung.searched_to, first_index - 1)
             case _:
                 raise TypeError(f"expected a Ping or a Pose, not {type(control).__name__}")
         return []
@@ -220,7 +230,7 @@ class Spotter:
         """Tiles that come together take each step together, so that its code stays in the cache."""
         lane, cut = self._lanes[side], iter(stretches)
         # A change of effort names the tile that it follows, so while one is waiting no tile is cut early.
-        while batch := list(islice(cut, 1 if lane.changes else _TILES_AT_ONCE)):
+        while batch := list(islice(cut, 1 if lane.rung.changes else _TILES_AT_ONCE)):
             examined = iter(self._examine(lane, [one for one in batch if isinstance(one, Tile)]))
             for one in batch:
                 if isinstance(one, Hole):
@@ -231,11 +241,13 @@ class Spotter:
     def _examine(self, lane: _Lane, tiles: list[Tile]) -> list[_Examined]:
         if not tiles:
             return []
-        effort, geometries = lane.next_effort(), [geometry_of(tile, lane.side) for tile in tiles]
+        effort, geometries = lane.rung.next_effort(), [geometry_of(tile, lane.side) for tile in tiles]
         findings, searches = lane.pipeline.findings(tiles, effort)
         conditions = map(lane.gauge.conditions, tiles, searches, repeat(effort), geometries)
         for tile, geometry in zip(tiles, geometries, strict=True):
-            lane.searched_to = max(lane.searched_to, tile.passage.trail.origin_of(geometry.pings[-1])[1])
+            lane.rung.searched_to = max(
+                lane.rung.searched_to, tile.passage.trail.origin_of(geometry.pings[-1])[1]
+            )
         return list(map(_Examined, tiles, geometries, findings, conditions, strict=True))
 
     def _report_hole(self, lane: _Lane, hole: Hole) -> Iterator[Event]:
@@ -256,7 +268,7 @@ class Spotter:
         coverage, percents, lane.swath = tile_coverage(
             tile, lane.side, geometry, conditions, chances, lane.swath, self._unix_offset_s
         )
-        passage, start_s, coverage.effort = tile.passage, geometry.times_s.item(0), lane.effort
+        passage, start_s, coverage.effort = tile.passage, geometry.times_s.item(0), lane.rung.level
         middle_s = start_s + coverage.duration_s / 2
         self._lines.advance(self.navigator, start_s, passage.now_s)
         if tie := passage.navigator.tie(middle_s, passage.now_s):

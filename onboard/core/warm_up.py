@@ -12,6 +12,7 @@ from onboard.detect.small import one_object
 from onboard.schema.controls import SetEffort
 from onboard.schema.settings import DetectSettings, Settings
 from onboard.swath.echoes import SAMPLE_KINDS, amplitudes_of
+from onboard.swath.still import picture_tiles
 
 COLD_NOTICE = "Compiling for this processor. This happens once, and takes a minute or two on a desktop."
 _MARK = "warm"
@@ -52,7 +53,9 @@ def warm_up() -> None:
     detector.book.coverage.probabilities(np.zeros((1, 1)), np.zeros((1, 1)), False)
     _outline_faint_streaks()
     for kind in SAMPLE_KINDS:
-        amplitudes_of(PingBlock.unscaled(block.first, block.times_s, samples.astype(kind)))
+        counts = samples[:16].clip(0, 255).astype(kind)[:, ::-1]
+        amplitudes_of(PingBlock.unscaled(block.first, block.times_s[:16], counts))
+        list(picture_tiles(counts, 24.0))
     if was_cold:
         # Most missions never ask for legs, so these are compiled but not always loaded.
         route_over(

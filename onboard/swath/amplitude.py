@@ -13,6 +13,7 @@ from numpy import float32
 
 from onboard.compiled.jit import kernel
 from onboard.compiled.scalars import fast_log
+from onboard.swath.echoes import Echoes
 from onboard.swath.polarity import inversion_evidence, ringing_cells
 
 STANDARD_SPREAD = 0.28  # of log amplitude between cells, as one-look speckle has in samples of 5 cm
@@ -112,12 +113,12 @@ class Leveller:
         self._white = self._inversion = self._fill = 0.0
         self._ringing_share = 0.0  # of the range
 
-    def levels(self, cells: np.ndarray, columns: int, samples: np.ndarray, quantum: float) -> np.ndarray:
-        """A tile's mean samples as log amplitudes. `samples` are some of those that made it."""
+    def levels(self, cells: np.ndarray, columns: int, echoes: Echoes, quantum: float) -> np.ndarray:
+        """A tile's mean samples as log amplitudes. `echoes` are some of those that made it."""
         if is_due := self._tiles == self._due:
             self._due += min(max(self._due, _SHORTEST_WAIT), _LONGEST_WAIT)
         if is_due or self._spread_tiles < _FIRST_JUDGED_TILES:
-            self._judge(cells[:, :columns], samples)
+            self._judge(cells[:, :columns], echoes)
         self._tiles += 1
         curve = self.curve if quantum == self.curve.quantum else self.curve._replace(quantum=quantum)
         levels = curve.levels(cells)
@@ -139,14 +140,15 @@ class Leveller:
             np.minimum(levels[:, :ringing], after, out=levels[:, :ringing])
         return levels
 
-    def _judge(self, cells: np.ndarray, samples: np.ndarray) -> None:
-        if not samples.size or (white := float(samples.max())) == samples.min():
+    def _judge(self, cells: np.ndarray, echoes: Echoes) -> None:
+        samples = echoes.samples
+        if not samples.size or (most := float(samples.max())) == samples.min():
             return
         self._judged_tiles += 1
         rate = 1 / min(self._judged_tiles, _REMEMBERED_TILES)
-        white = self._white = max(self._white, white)
+        white = self._white = max(self._white, most * echoes.scale)
         self._inversion += rate * (inversion_evidence(cells / float32(white)) - self._inversion)
-        self._fill += rate * (emptiest_fill(samples, white) - self._fill)
+        self._fill += rate * (emptiest_fill(samples, white / echoes.scale) - self._fill)
         self._ringing_share = ringing_cells(cells) / cells.shape[1]
         is_inverted, is_equalised = self._inversion > 0, self._fill > _EQUALISED_FILL
         if (is_inverted, is_equalised) != (self.curve.sign < 0, self.curve.bend > 0):

@@ -12,11 +12,13 @@ from onboard.compiled.jit import helper, kernel
 from onboard.compiled.scalars import fast_exp
 from onboard.swath.resample import resample
 
-SAMPLE_KINDS = tuple(map(np.dtype, (np.uint8, np.uint16, float32)))  # that are converted as they are
+_COUNT_KINDS = np.dtype(np.uint8), np.dtype(np.uint16)
+SAMPLE_KINDS = (*_COUNT_KINDS, np.dtype(float32))  # that are converted as they are
 _NEPERS_A_DECIBEL = float32(math.log(10) / 20)
 _SPARE_PINGS = 16
-_ROOMY_SAMPLES = 1 << 19  # narrow pings are given this much room, and so are seldom moved
+_ROOMY_BYTES = 1 << 19  # narrow pings are given this much room, and so are seldom moved
 _SAMPLES_AT_ONCE = 1 << 18
+_LARGEST_SCALE = 1e20
 _MOST_SAMPLES = 2048  # finer pings are averaged on the way in
 _ALIGNED_SAMPLES = 0.01  # a sample that is out of place by less is not resampled
 _CLOSEST_PINGS_M = 0.01  # closer pings are thinned, so a crawl cannot fill the memory
@@ -37,10 +39,22 @@ def ping_positions(edges_m: np.ndarray, along_m: float, cell_m: float, rows: int
 
 @kernel
 def _sample(
-    amplitudes: np.ndarray, edges_m: np.ndarray, place: tuple[float, float, float, float], out: np.ndarray
+    samples: np.ndarray, edges_m: np.ndarray, place: tuple[float, ...], scale: float, out: np.ndarray
 ) -> None:
     along_m, cell_m, first_edge, step = place
-    resample(amplitudes, ping_positions(edges_m, along_m, cell_m, len(out)), first_edge, step, out)
+    resample(samples, ping_positions(edges_m, along_m, cell_m, len(out)), first_edge, step, out)
+    cells = out.reshape(-1)
+    for index in range(len(cells) * (scale != 1)):
+        cells[index] *= float32(scale)
+
+
+@kernel
+def _mirror(samples: np.ndarray, out: np.ndarray) -> None:
+    last = np.uint64(samples.shape[1] - 1)
+    for row in range(len(out)):
+        source, target = samples[row], out[row]
+        for column in range(len(target)):
+            target[column] = source[last - np.uint64(column)]
 
 
 @kernel
@@ -97,6 +111,13 @@ def amplitudes_of(block: PingBlock, out: np.ndarray | None = None) -> np.ndarray
     return out
 
 
+def _copy_counts(samples: np.ndarray, out: np.ndarray) -> None:
+    if samples.strides[1] < 0:
+        _mirror(_plain(samples[:, ::-1], out.dtype), out)  # numpy would move them one by one
+    else:
+        out[:] = samples[:, : out.shape[1]]
+
+
 def _plain(array: np.ndarray, kind: DTypeLike) -> np.ndarray:
     if array.flags.carray and array.dtype == kind:
         return array
@@ -109,24 +130,32 @@ class Echoes(Struct, frozen=True):
 
     layout: Ping
     sample_m: float
-    amplitudes: np.ndarray
+    samples: np.ndarray
+    scale: float  # from those to amplitudes
     edges_m: np.ndarray
 
     def sample(self, along_m: float, slant_m: float, cell_m: float, out: np.ndarray) -> None:
         """Fill `out` with mean amplitudes in square cells, from that corner."""
         first_edge = (slant_m - self.layout.start_m) / self.sample_m
-        _sample(self.amplitudes, self.edges_m, (along_m, cell_m, first_edge, cell_m / self.sample_m), out)
+        place = along_m, cell_m, first_edge, cell_m / self.sample_m
+        _sample(self.samples, self.edges_m, place, self.scale, out)
 
 
 class EchoBuffer:
-    """Collects one run's pings, all in the layout of its first."""
+    """Collects one run's pings, all in the layout of its first.
+
+    While they are whole counts on one scale they are kept so, since moving floats costs more than the sums.
+    """
 
     def __init__(self, layout: Ping, start_m: float) -> None:
         self.layout = layout
-        self._samples = math.ceil(len(layout.samples) / math.ceil(len(layout.samples) / _MOST_SAMPLES))
-        self.sample_m = (layout.range_m - layout.start_m) / self._samples
-        self._amplitudes = np.empty((256, self._samples), np.float32)
-        self._edges_m = np.full(257, start_m)
+        self._width = math.ceil(len(layout.samples) / math.ceil(len(layout.samples) / _MOST_SAMPLES))
+        self.sample_m = (layout.range_m - layout.start_m) / self._width
+        kind, scale = layout.samples.dtype, float(float32(min(abs(layout.scale), _LARGEST_SCALE)))
+        is_counted = kind in _COUNT_KINDS and layout.law == "linear" and scale > 0
+        self._store = np.empty((0, self._width), kind if is_counted else float32)
+        self._scale = scale if is_counted else 1.0
+        self._edges_m = np.full(1, start_m)
         self._first = self._count = 0
 
     def append(self, block: PingBlock, spacing_m: float) -> None:
@@ -141,20 +170,33 @@ class EchoBuffer:
         sample_m = (ping.range_m - ping.start_m) / len(ping.samples)
         first_edge = (layout.start_m - ping.start_m) / sample_m
         # Some sonars vary their range by taking more samples of one length, and those need only be cut.
-        drift = abs(first_edge) + abs(self.sample_m / sample_m - 1) * self._samples
-        if drift < _ALIGNED_SAMPLES and len(ping.samples) >= self._samples:
-            amplitudes_of(block, self._amplitudes[start:stop])
+        drift = abs(first_edge) + abs(self.sample_m / sample_m - 1) * self._width
+        is_aligned = drift < _ALIGNED_SAMPLES and len(ping.samples) >= self._width
+        if self._store.dtype != float32 and not (is_aligned and self._is_counted_alike(block)):
+            self._store, self._scale = self._store * float32(self._scale), 1.0
+        if self._store.dtype != float32:
+            _copy_counts(block.samples, self._store[start:stop])
+        elif is_aligned:
+            amplitudes_of(block, self._store[start:stop])
         else:
             at_once = max(_SAMPLES_AT_ONCE // len(ping.samples), 1)
             for first in range(0, added, at_once):
                 part = amplitudes_of(block[first : first + at_once])
                 rows, out = (
                     np.arange(len(part) + 1.0),
-                    self._amplitudes[start + first :][: len(part)],
+                    self._store[start + first :][: len(part)],
                 )
                 resample(part, rows, first_edge, self.sample_m / sample_m, out)
         _space_evenly(self._edges_m, start, stop, distance_m / added)
         self._count = stop
+
+    def _is_counted_alike(self, block: PingBlock) -> bool:
+        return (
+            block.samples.dtype == self._store.dtype
+            and block.first.law == "linear"
+            and not np.count_nonzero(block.offsets)
+            and not np.count_nonzero(block.scales != self._scale)
+        )
 
     def forget_before(self, along_m: float) -> None:
         """No later tile reaches back beyond this."""
@@ -163,23 +205,21 @@ class EchoBuffer:
     def kept(self) -> Echoes:
         """The pings that are not forgotten. Nothing later changes them."""
         first, count = self._first, self._count
-        return Echoes(
-            self.layout, self.sample_m, self._amplitudes[first:count], self._edges_m[first : count + 1]
-        )
+        samples, edges_m = self._store[first:count], self._edges_m[first : count + 1]
+        return Echoes(self.layout, self.sample_m, samples, self._scale, edges_m)
 
     def _make_room(self, added: int) -> None:
-        if self._count + added <= len(self._amplitudes):
+        if self._count + added <= len(self._store):
             return
         kept = self._count - self._first
-        amplitudes, edges_m = (
-            self._amplitudes[self._first : self._count],
-            self._edges_m[self._first : self._count + 1],
-        )
+        before = self.kept()
         # Tiles refer to the old arrays, so those are not written over.
-        capacity = max(3 * (kept + added) // 2 + _SPARE_PINGS, _ROOMY_SAMPLES // self._samples)
-        self._amplitudes, self._edges_m = (
-            np.empty((capacity, self._samples), np.float32),
+        capacity = max(
+            3 * (kept + added) // 2 + _SPARE_PINGS, _ROOMY_BYTES // (self._width * self._store.itemsize)
+        )
+        self._store, self._edges_m = (
+            np.empty((capacity, self._width), self._store.dtype),
             np.empty(capacity + 1),
         )
-        self._amplitudes[:kept], self._edges_m[: kept + 1] = amplitudes, edges_m
+        self._store[:kept], self._edges_m[: kept + 1] = before.samples, before.edges_m
         self._first, self._count = 0, kept

@@ -10,8 +10,8 @@ from drivers.records import Ping, PingBlock
 class LoosePings:
     """Copies of up to `room` pings that share a layout. Whoever gave them may reuse their buffers."""
 
-    def __init__(self, first: Ping, room: int) -> None:
-        self.latest_s, self.count = first.time_s, 0
+    def __init__(self, first: Ping, room: int, gap_s: float) -> None:
+        self.count, self._latest_s, self._last, self._gap_s = 0, first.time_s, room - 1, gap_s
         self._numbers: list[float] = []
         self._samples = np.empty((room, len(first.samples)), first.samples.dtype)
         self.first = replace(first, samples=self._samples[0])
@@ -20,9 +20,20 @@ class LoosePings:
     def add(self, ping: Ping) -> None:
         """One that is laid out like the first."""
         self._samples[self.count] = ping.samples
-        self.latest_s = time_s = ping.time_s
+        self._latest_s = time_s = ping.time_s
         self.count += 1
         self._numbers += time_s, ping.scale, ping.offset
+
+    def take(self, ping: Ping) -> bool:
+        """`add`, if it is laid out like the first, follows with no gap, and leaves room for one more."""
+        if (
+            self.count < self._last
+            and abs(ping.time_s - self._latest_s) < self._gap_s
+            and ping.shares_layout(self.first)
+        ):
+            self.add(ping)
+            return True
+        return False
 
     def block(self) -> PingBlock:
         """All of them."""

@@ -36,10 +36,10 @@ def _add_pings(
     )
     if is_first:
         for at in range(len(line)):
-            line[at] = one * first[at] + two * second[at] + three * third[at]
+            line[at] = one * float32(first[at]) + two * float32(second[at]) + three * float32(third[at])
     else:
         for at in range(len(line)):
-            line[at] += one * first[at] + two * second[at] + three * third[at]
+            line[at] += one * float32(first[at]) + two * float32(second[at]) + three * float32(third[at])
 
 
 @kernel

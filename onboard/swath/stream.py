@@ -61,7 +61,7 @@ class SideStream:
         self.grain: Callable[[], Grain] = lambda: FINEST
         self._leveller = Leveller()
         self._layout: Ping | None = None
-        self._loose: LoosePings | None = None
+        self.loose: LoosePings | None = None  # its `take` is the quickest way in for the next ping
         self._stretch: list[PingBlock] = []
         self._stretch_pings = 0
         self._wanted_pings = _FIRST_STRETCH_PINGS
@@ -74,7 +74,7 @@ class SideStream:
 
     def name_source(self, name: str, first_index: int = 0) -> bool:
         """Pings from now on belong to this source, and count from `first_index`. True if that is news."""
-        waiting = self._stretch_pings + (self._loose.count if self._loose else 0)
+        waiting = self._stretch_pings + (self.loose.count if self.loose else 0)
         return self.trail.name_source(name, self.trail.ping_count + waiting, first_index)
 
     def expect_overload(self) -> None:
@@ -83,31 +83,18 @@ class SideStream:
 
     def hold_first(self, ping: Ping) -> bool:
         """Take one ping cheaply, if none is waiting. If False, pass it to `add` instead."""
-        if is_held := not self._loose and self._stretch_pings + 1 < self._wanted_pings:
-            self._loose = LoosePings(ping, self._wanted_pings - self._stretch_pings)
+        if is_held := not self.loose and self._stretch_pings + 1 < self._wanted_pings:
+            self.loose = LoosePings(ping, self._wanted_pings - self._stretch_pings, _SHORTEST_GAP_S)
         return is_held
-
-    def hold_next(self, ping: Ping) -> bool:
-        """The same, if it goes on from those that are waiting."""
-        loose = self._loose
-        if (
-            loose is None
-            or loose.count + 1 >= self._wanted_pings - self._stretch_pings
-            or not -_SHORTEST_GAP_S < ping.time_s - loose.latest_s < _SHORTEST_GAP_S
-            or not ping.shares_layout(loose.first)
-        ):
-            return False
-        loose.add(ping)
-        return True
 
     def add(self, pings: Ping | PingBlock) -> Iterator[Tile | Hole]:
         """Yields each tile and hole that they complete."""
         if isinstance(pings, Ping):
-            if self._loose and pings.shares_layout(self._loose.first):
-                self._loose.add(pings)
+            if self.loose and pings.shares_layout(self.loose.first):
+                self.loose.add(pings)
             else:
                 yield from self._add_loose()
-                self._loose = LoosePings(pings, 1)
+                self.loose = LoosePings(pings, 1, _SHORTEST_GAP_S)
             yield from self._add_loose()
         else:
             yield from self._add_loose()
@@ -120,14 +107,14 @@ class SideStream:
 
     def skip_to(self, time_s: float, shortest_s: float) -> Iterator[Tile | Hole]:
         """After a flush: no ping has come up to this time. Nothing is said of a silence that is too short."""
-        is_silent = self._layout is None and not self._loose
+        is_silent = self._layout is None and not self.loose
         if is_silent and shortest_s <= (gap_s := time_s - self._latest_s) < _LONGEST_SILENCE_S:
             yield from self._skip(gap_s)
             self._latest_s = time_s
 
     def _add_loose(self) -> Iterator[Tile | Hole]:
-        if self._loose:
-            block, self._loose = self._loose.block(), None
+        if self.loose:
+            block, self.loose = self.loose.block(), None
             yield from self._add_block(block)
 
     def _add_block(self, block: PingBlock) -> Iterator[Tile | Hole]:

@@ -127,7 +127,7 @@ class Tiler:
         echoes, passage = self._echoes.kept(), passage_from(start_m)
         if added:
             echoes.sample(along_m, 0.0, self.cell_m, cells[kept:])
-        level = self._leveller.levels(cells, self._columns, echoes.amplitudes, self._quantum)
+        level = self._leveller.levels(cells, self._columns, echoes, self._quantum)
         if added:
             hint_m = passage.reading_at("altitude_m", along_m + added * self.cell_m / 2) or 0.0
             rise = track_bottom(level[kept:], hint_m / self.cell_m, self._merits, bottom[kept:])

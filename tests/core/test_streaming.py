@@ -1,6 +1,8 @@
 """The core gives the same answer however it is fed, and survives what sonars really do."""
 
+import gc
 import math
+import weakref
 from dataclasses import replace
 
 import msgspec
@@ -10,6 +12,7 @@ import pytest
 from drivers.records import Ping, PingBlock, in_arrival_order
 from drivers.simulator.survey import survey_with_objects
 from onboard import Contact, ContactChip, Coverage, Detector, DetectSettings, InputError, Settings
+from onboard.core.detector import Watchers
 from onboard.swath.still import picture_tiles
 from tests.support import (
     assert_finds,
@@ -215,3 +218,18 @@ def test_a_run_of_any_length_is_searched_to_its_end(spacing_m):
         messages = messages_of([PingBlock.unscaled(first, np.arange(count) / 20, samples[:count])])
         searched_m = sum(one.length_m for one in messages if isinstance(one, Coverage))
         assert searched_m == pytest.approx(count * spacing_m, abs=0.25)
+
+
+def test_a_detector_that_is_dropped_frees_its_pings_with_no_collection():
+    stores = []
+    watchers = Watchers(on_tile=lambda _, tile: stores.append(weakref.ref(tile.echoes.samples.base)))
+    detector = Detector(watchers=watchers)
+    gc.disable()
+    try:
+        for record in survey_with_objects(1, "flat", length_m=20).records():
+            detector.feed(record)
+        assert any(store() is not None for store in stores)
+        del detector
+        assert all(store() is None for store in stores)
+    finally:
+        gc.enable()

@@ -56,7 +56,39 @@ def test_pings_of_another_range_keep_their_echoes_in_place(count, range_m, step)
     buffer = echoes.EchoBuffer(Ping("port", 0, np.zeros(100), 10.0), 0.0)
     buffer.append(PingBlock.unscaled(Ping("port", 0, samples[0], range_m), np.arange(3.0), samples), 0.1)
     weights = naive.area_weights(np.arange(101) * 0.1 * count / range_m, count)
-    assert_allclose(buffer.kept().amplitudes, samples @ weights.T, atol=5e-3)
+    assert_allclose(buffer.kept().samples, samples @ weights.T, atol=5e-3)
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2"])
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("later_kind", "law", "scale", "offset"),
+    [
+        (None, "linear", 0.3, 0),
+        (None, "linear", 0.6, 0),
+        (None, "linear", 0.3, -9),
+        (None, "decibel", 0.3, 0),
+        ("u2", "linear", 0.3, 0),
+        ("f4", "linear", 0.3, 0),
+    ],
+)
+def test_counts_give_their_amplitudes_whatever_follows_them(kind, step, later_kind, law, scale, offset):
+    def block(kind, count, *how):
+        samples = (60 * np.abs(noise(5, count))).clip(0, 255).astype(kind)[:, ::step]
+        return PingBlock.of([Ping("port", 0, row, count / 10, 0.0, *how) for row in samples]), samples
+
+    buffer, expected = None, []
+    for one, samples in (
+        block(kind, 100, "linear", 0.3, 0),
+        block(later_kind or kind, 104, law, scale, offset),
+    ):
+        one.samples = samples  # still far end first
+        buffer = buffer or echoes.EchoBuffer(one.first, 0.0)
+        buffer.append(one, 0.1)
+        expected.append(one.amplitudes()[:, :100])
+        out = np.empty((5 * len(expected), 100), np.float32)
+        buffer.kept().sample(0.0, 0.0, 0.1, out)
+        assert_allclose(out, np.vstack(expected), rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize(
