@@ -1,7 +1,8 @@
 """Ranks a candidate's echo and shadow among all of its tile's seabed, before the gain is evened out.
 
 Contrast is judged against the seabed close by, which makes much of a speck on dull mud and little of a
-hard object on gravel. A rank is the same under any amplitude law.
+hard object on gravel. A rank is the same under any amplitude law. A steep fade with range is the sonar's
+doing, not the seabed's, and is taken out first.
 """
 
 import math
@@ -14,14 +15,15 @@ from onboard.compiled.jit import helper, kernel
 
 _RAREST_SHARE = 0.004  # about what one object covers
 _SHADOW_CELLS = 7
+_GENTLE_FADE = 1.0  # in level, over the whole range: about what a good range gain leaves
 
 
 @helper
 def _rarity(seabed: np.ndarray, level: float32, sign: float32) -> float:
-    beyond = 0
+    beyond = float32(0)
     for index in range(len(seabed)):
         # Clipped cells tie, and count as half.
-        beyond += int(sign * seabed[index] > level) + int(sign * seabed[index] >= level)
+        beyond += float32(sign * seabed[index] > level) + float32(sign * seabed[index] >= level)
     return -math.log(beyond / (2 * len(seabed)) + _RAREST_SHARE)
 
 
@@ -34,6 +36,30 @@ def _extreme(levels: np.ndarray, row: int, columns: tuple[int, int], sign: float
     return most
 
 
+@helper
+def _level_off(levels: np.ndarray, pooled: np.ndarray, bottom: np.ndarray, columns: int) -> None:
+    """In place: take out as much of the seabed's least-squares slope with range as is more than gentle."""
+    sums, counts = np.zeros(columns, float32), np.zeros(columns, float32)
+    for row in range(len(pooled)):
+        cells, marks, first = levels[row], pooled[row], int(bottom[2 * row]) // 2 + 1
+        for column in range(columns):
+            is_seabed = float32((marks[column] != 0) & (column >= first))
+            sums[column] += cells[column] * is_seabed
+            counts[column] += is_seabed
+    count, middle, product, spread = 1e-6, 0.0, 0.0, 1e-6
+    for column in range(columns):
+        count, middle = count + counts[column], middle + counts[column] * column
+    for column in range(columns):
+        out = column - middle / count
+        product, spread = product + sums[column] * out, spread + counts[column] * out * out
+    gentle = _GENTLE_FADE / columns
+    excess = float32(product / spread - min(max(product / spread, -gentle), gentle))
+    for row in range(len(levels) * (excess != 0)):
+        cells = levels[row]
+        for column in range(columns):
+            cells[column] -= excess * float32(column)
+
+
 @kernel
 def rank_echoes(
     level: np.ndarray, pooled: np.ndarray, bottom: np.ndarray, columns: int, candidates: np.ndarray
@@ -42,8 +68,11 @@ def rank_echoes(
 
     `pooled`, and `columns`, are on the 24 cm grid. Every other cell of it is counted.
     """
+    if not len(candidates):
+        return
     levels, seabed, count = halve(level), np.empty(pooled.size // 2 + len(pooled), float32), 0
-    for row in range(len(pooled) * (len(candidates) > 0)):
+    _level_off(levels, pooled, bottom, columns)
+    for row in range(len(pooled)):
         first = int(bottom[2 * row]) // 2 + 1
         for column in range(first + (first + row) % 2, columns, 2):
             seabed[count] = levels[row, np.uint64(column)]

@@ -309,11 +309,17 @@ def ranked(level, pooled, bottom, places):
     return np.column_stack((candidates["echo_rank"], candidates["shadow_rank"]))
 
 
-def test_ranks():
+@pytest.mark.parametrize("fade", [0, 9, -5])
+def test_ranks(fade):
     level = np.minimum(np.rint(8 * noise(80, 128, seed=4)), 2).astype(np.float32)
+    if fade:
+        level += noise(80, 128, seed=5) - np.arange(128, dtype=np.float32) * fade / 120
     pooled, places = IMAGE * (np.arange(40) != 7)[:, None], [(20, 30), (0, 0), (39, 59), (5, 55)]
     means, (rows, columns) = level.reshape(40, 2, 64, 2).mean((1, 3)), np.indices(IMAGE.shape)
-    seabed = means[(pooled != 0) & (2 * columns > 21) & (columns < 60) & ((rows + columns) % 2 == 0)]
+    is_seabed = (pooled != 0) & (2 * columns > 21) & (columns < 60)
+    slope = np.polyfit(columns[is_seabed] / 60, means[is_seabed], 1)[0]
+    means = means - (slope - np.clip(slope, -1, 1)) * columns / 60
+    seabed = means[is_seabed & ((rows + columns) % 2 == 0)]
     for (row, column), found in zip(places, ranked(level, pooled, 21, places), strict=True):
         near = means[max(row - 1, 0) : row + 2, :60]
         echo = near[:, max(column - 1, 0) : column + 2].max()
@@ -323,6 +329,13 @@ def test_ranks():
             np.mean(seabed < shadow) + np.mean(seabed == shadow) / 2,
         )
         assert_allclose(found, -np.log(np.add(shares, 0.004)), atol=1e-5)
+
+
+def test_a_far_object_keeps_its_rank_on_a_sonar_with_no_range_gain():
+    level = noise(80, 128, seed=4) / 4
+    level[40:42, 110:112] += 2
+    fading = level - np.arange(128, dtype=np.float32) * 5 / 120
+    assert ranked(fading, IMAGE, 21, [(20, 55)])[0, 0] > 5
 
 
 def test_a_tile_with_no_seabed_ranks_nothing():
