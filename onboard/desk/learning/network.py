@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, pad, softplus
 
 from onboard.desk.learning.descent import Descent
 from onboard.desk.learning.examples import LEVELS, MOST_OBJECTS, TARGETS, Examples, MapExample
 from onboard.desk.learning.strips import Kind
-from onboard.desk.learning.variations import varied_maps, varied_views
 from onboard.detect.network import STEEPEST_SINE, Layer, Network
 from onboard.detect.weights import View
 
@@ -36,6 +35,7 @@ _REAL_SHARE, _CAST_SHARE = 0.1, 0.33
 _PROPOSER_RATE, _VERIFIER_RATE, _ADAPTING_SHARE = 1e-2, 4e-3, 0.25
 _SEABED_WEIGHT = 0.3  # a proposal that is missed cannot be mended later
 _PRIOR_LOGIT = -5.0
+_BLURRED_SHARE, _MOST_BLUR = 0.6, 0.8  # of the proposer's pictures; the verifier's detail is its use
 _MINING_ROUNDS = 3
 _MINING_FLOOR = 0.1  # an easy example's chance of being drawn, against 1 for the hardest
 
@@ -106,6 +106,23 @@ def _stepper(model: Model, rate: float, steps: int, is_adapting: bool) -> Callab
     return Descent(model, [layer.weight for layer in model.convolutions[1:-1]], rate, steps).step
 
 
+def _varied(pictures: np.ndarray) -> torch.Tensor:
+    """Scaled to -1 to 1, with highlights and shadows stronger or weaker, together and each alone."""
+    batch = torch.from_numpy(np.ascontiguousarray(pictures)).float()
+    both = 0.2 * torch.randn(len(batch), 1, 1)
+    bright, dark = (torch.exp(both + 0.15 * torch.randn_like(both)) / LEVELS for _ in range(2))
+    return batch * dark + batch.relu() * (bright - dark)
+
+
+def blurred(batch: torch.Tensor) -> torch.Tensor:
+    """Some go part of the way to their 3 by 3 means, so that speckle is no cue. Blank cells stay blank."""
+    padded = pad(batch, (1, 1, 1, 1), "replicate")
+    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    means = (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
+    parts, chances = torch.rand(2, len(batch), 1, 1)
+    return batch + _MOST_BLUR * parts * (chances < _BLURRED_SHARE) * (means - batch) * (batch != 0)
+
+
 def fit_proposer(
     examples: Sequence[MapExample],
     steps: int,
@@ -125,7 +142,7 @@ def fit_proposer(
         pictures = np.array([example.picture[::turn] for example, turn in turned])
         marks = np.array([example.labels[::turn] for example, turn in turned])
         places = np.array([(example.bottom, example.left) for example, _ in turned])
-        logits = model(varied_maps(pictures), places).flatten(1)
+        logits = model(blurred(_varied(pictures)), places).flatten(1)
         labels = torch.from_numpy(marks).flatten(1).long()
         odds = torch.zeros(MAP_BATCH, MOST_OBJECTS).scatter_add(
             1, labels.clamp(min=0), logits.clamp(max=30).exp()
@@ -189,7 +206,7 @@ def fit_verifier(
             views, is_turned = examples.views[batch], random.random(VIEW_BATCH) < 0.5
             views[is_turned] = views[is_turned, ::-1]
             views = np.roll(views, random.integers(-3, 4, 2), (1, 2))
-            logits = model(varied_views(views, view), places[batch]).amax((1, 2))
+            logits = model(_varied(views), places[batch]).amax((1, 2))
             step(binary_cross_entropy_with_logits(logits, targets[batch]))
             on_step()
     return model.network()
