@@ -18,7 +18,7 @@ class Effort(NamedTuple):
 
 
 LADDER = (
-    Effort(grain=Grain(1.6, 2.0), has_proposer=False, verified=0, chips=0, chip_zoom=2, frog_rounds=2),
+    Effort(grain=Grain(1.6, 2.5), has_proposer=False, verified=0, chips=0, chip_zoom=2, frog_rounds=2),
     Effort(grain=FINEST, has_proposer=False, verified=0, chips=0, chip_zoom=2),
     Effort(grain=FINEST, has_proposer=True, verified=1, chips=1, chip_zoom=2),
     Effort(grain=FINEST, has_proposer=True, verified=5, chips=2, chip_zoom=3),
