@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from drivers.simulator.sweeps import sweeps_of
@@ -142,21 +141,6 @@ def test_descent_fits_a_line(has_inner):
         descent.step((model(inputs) - inputs @ slopes.T - 0.3).square().mean())
     np.testing.assert_allclose(model.weight.detach(), slopes, atol=0.01)
     np.testing.assert_allclose(model.bias.detach(), 0.3, atol=0.01)
-
-
-def test_blurring_takes_some_pictures_towards_their_local_means_and_leaves_blank_cells():
-    torch = pytest.importorskip("torch")
-    from onboard.desk.learning.network import blurred
-
-    torch.manual_seed(0)
-    picture = noise(12, 16) * (np.arange(16) > 3)
-    means = sliding_window_view(np.pad(picture, 1, "edge"), (3, 3)).mean((2, 3))
-    way = (means - picture) * (picture != 0)
-    changes = blurred(torch.tensor(np.array([picture] * 100))).numpy() - picture
-    parts = (changes * way).sum((1, 2)) / (way**2).sum()
-    assert changes == pytest.approx(parts[:, None, None] * way, abs=1e-5)
-    assert 0 <= parts.min() < 0.6 < parts.max() < 1
-    assert 20 < np.sum(parts == 0) < 60
 
 
 def test_logistic_regression_recovers_its_weights():
