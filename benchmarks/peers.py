@@ -68,7 +68,7 @@ def replay_and_yolo(folder):
     runs = 6
 
     def replay(path, effort):
-        with mock.patch.object(spotter._Lane, "next_effort", lambda _: LADDER[effort]):
+        with mock.patch.object(spotter._Rung, "next_effort", lambda _: LADDER[effort]):
             run_here("replay", path)
 
     efforts = {"replay, each further 1024 pings": FULL_EFFORT, "the same at the lowest effort": 0}
