@@ -110,8 +110,8 @@ def share_found(shape, size_m, angles_deg, seed):
     return found_once(survey, contacts_of(survey)) / len(objects)
 
 
-def cylinders_found(angle_deg, count=40):
-    return share_found("cylinder", (2.0, 0.5, 0.5), [angle_deg] * count, seed=angle_deg)
+def cylinders_found(angle_deg, count=40, seed=None):
+    return share_found("cylinder", (2.0, 0.5, 0.5), [angle_deg] * count, angle_deg if seed is None else seed)
 
 
 def contacts_on_empty(bed, length_m, seed=0, **sonar):
