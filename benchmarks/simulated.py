@@ -125,6 +125,8 @@ def hard_cases():
         [f"2 m cylinders among ripples, at {angle} degrees", f"{100 * cylinders_found(angle):.0f}"]
         for angle in range(0, 180, 15)
     ]
+    end_on = np.mean([cylinders_found(90, seed=seed) for seed in range(1, 7)])
+    rows.append(["The same end on, on six other seeds", f"{100 * end_on:.0f}"])
     rows += [
         [
             f"{name} among ripples, never taught",

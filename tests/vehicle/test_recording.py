@@ -105,7 +105,7 @@ sys.exit(cli.main())
 
 
 def test_lower_effort_overtakes_the_backlog_and_replay_repeats_it(tmp_path):
-    records = survey_with_objects(4, length_m=115, course_deg=40).records()
+    records = survey_with_objects(4, length_m=145, course_deg=40).records()
     with Rig(tmp_path, "zeromq") as rig:
         rig.start([sys.executable, "-c", OVERLOADED])
         rig.play(sweeps_of(records), 7)
