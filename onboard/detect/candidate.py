@@ -55,6 +55,10 @@ DEPTHS = {
     "verified": (*STAGE_FEATURES, *PROPOSER_FEATURES, *VERIFIER_FEATURES),
     "large": LARGE_FEATURES,
 }
+# Either of two witnesses may also speak for a verified candidate by itself, and the highest logit counts.
+# Weighed together, brightness outvotes a dull object's shape, and the networks a shape that is new to them.
+WITNESSES = {"stages alone": STAGE_FEATURES, "verifier alone": ("verdict",)}
+MODELS = DEPTHS | WITNESSES
 # A small candidate's place is a cell of its tile's 24 cm grid. `bottom` is as the tile has it in that row.
 CANDIDATE = np.dtype(
     [(name, np.float32) for name in (*FEATURES, "depth", "row", "column", "shadow_end", "saliency", "bottom")]

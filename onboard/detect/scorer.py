@@ -5,12 +5,12 @@ import math
 import numpy as np
 from msgspec import Struct
 
-from onboard.compiled.jit import kernel
-from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES
+from onboard.compiled.jit import helper, kernel
+from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES, MODELS, VERIFIED
 
 # Scores spread over 0 to 1 more usefully than probabilities would.
 _LOGIT_SCALE = 2.0
-_DEPTH_COLUMN = len(FEATURES)
+_DEPTH_COLUMN, _FIRST_WITNESS = len(FEATURES), len(DEPTHS)
 
 
 class Terms(Struct, frozen=True, forbid_unknown_fields=True):
@@ -18,6 +18,9 @@ class Terms(Struct, frozen=True, forbid_unknown_fields=True):
 
     bias: float
     weights: dict[str, float]
+
+
+_NEVER = Terms(-1e30, {})
 
 
 class Floors(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,30 +41,40 @@ def logit_of(score: float) -> float:
     return 2 * _LOGIT_SCALE * math.atanh(min(max(2 * score - 1, -0.9999), 0.9999))
 
 
+@helper
+def _logit(record: np.ndarray, weights: np.ndarray) -> np.float32:
+    logit: np.float32 = weights[_DEPTH_COLUMN]
+    for feature in range(_DEPTH_COLUMN):
+        logit += weights[feature] * record[feature]
+    return logit
+
+
 @kernel
 def weigh(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Logit = bias + weights . features, with the row of weights for each record's depth."""
+    """Logit = bias + weights . features, by the row for each record's depth, or else by a witness's."""
     logits = np.empty(len(records), np.float32)
     for index in range(len(records)):
-        own = weights[int(records[index, _DEPTH_COLUMN])]
-        logits[index] = own[_DEPTH_COLUMN]
-        for feature in range(_DEPTH_COLUMN):
-            logits[index] += own[feature] * records[index, feature]
+        depth = int(records[index, _DEPTH_COLUMN])
+        logits[index] = _logit(records[index], weights[depth])
+        if depth == VERIFIED:
+            for witness in range(_FIRST_WITNESS, len(weights)):
+                logits[index] = max(logits[index], _logit(records[index], weights[witness]))
     return logits
 
 
 class Scorer:
-    """One model for each depth of examination, all on one scale."""
+    """One model for each depth of examination, and for each witness that it has, all on one scale."""
 
     def __init__(self, terms: dict[str, Terms], floors: Floors) -> None:
         if missing := DEPTHS.keys() - terms.keys():
             raise ValueError(f"the scorer lacks {min(missing)!r}")
         self.terms, self.floors = terms, floors
-        self._weights = np.zeros((len(DEPTHS), len(FEATURES) + 1), np.float32)
-        for row, (depth, names) in zip(self._weights, DEPTHS.items(), strict=True):
-            if unknown := terms[depth].weights.keys() - set(names):
+        self._weights = np.zeros((len(MODELS), len(FEATURES) + 1), np.float32)
+        for row, (model, names) in zip(self._weights, MODELS.items(), strict=True):
+            own = terms.get(model, _NEVER)
+            if unknown := own.weights.keys() - set(names):
                 raise ValueError(f"the scorer has an unknown feature, {min(unknown)!r}")
-            row[:] = [*(terms[depth].weights.get(name, 0.0) for name in FEATURES), terms[depth].bias]
+            row[:] = [*(own.weights.get(name, 0.0) for name in FEATURES), own.bias]
 
     def logits(self, candidates: np.ndarray) -> np.ndarray:
         """One for each candidate."""

@@ -18,7 +18,7 @@ _NEPERS_A_DECIBEL = float32(math.log(10) / 20)
 _SPARE_PINGS = 16
 _ROOMY_BYTES = 1 << 19  # narrow pings are given this much room, and so are seldom moved
 _SAMPLES_AT_ONCE = 1 << 18
-_LARGEST_SCALE = 1e20
+LARGEST_SCALE = 1e20  # of one count; more would overflow a sum of them
 _MOST_SAMPLES = 2048  # finer pings are averaged on the way in
 _ALIGNED_SAMPLES = 0.01  # a sample that is out of place by less is not resampled
 _CLOSEST_PINGS_M = 0.01  # closer pings are thinned, so a crawl cannot fill the memory
@@ -151,7 +151,7 @@ class EchoBuffer:
         self.layout = layout
         self._width = math.ceil(len(layout.samples) / math.ceil(len(layout.samples) / _MOST_SAMPLES))
         self.sample_m = (layout.range_m - layout.start_m) / self._width
-        kind, scale = layout.samples.dtype, float(float32(min(abs(layout.scale), _LARGEST_SCALE)))
+        kind, scale = layout.samples.dtype, float(float32(min(abs(layout.scale), LARGEST_SCALE)))
         is_counted = kind in _COUNT_KINDS and layout.law == "linear" and scale > 0
         self._store = np.empty((0, self._width), kind if is_counted else float32)
         self._scale = scale if is_counted else 1.0

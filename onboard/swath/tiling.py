@@ -22,7 +22,7 @@ from onboard.swath.bottom import (
     track_bottom,
     without_bumps,
 )
-from onboard.swath.echoes import EchoBuffer
+from onboard.swath.echoes import LARGEST_SCALE, EchoBuffer
 from onboard.swath.gain import blank_water, remove_banding, remove_profiles, rows_with_seabed
 from onboard.swath.passage import Passage
 from onboard.swath.roll import remove_roll_bands
@@ -96,7 +96,7 @@ class Tiler:
         self._echoes.append(block, spacing_m)
         self._end_m += spacing_m * len(block)
         is_counted = block.samples.dtype.kind != "f" and block.first.law == "linear"
-        self._quantum = min(abs(float(block.scales[-1])), 1e20) if is_counted else 0.0
+        self._quantum = min(abs(float(block.scales[-1])), LARGEST_SCALE) if is_counted else 0.0
 
     def tiles(self, passage_from: Callable[[float], Passage], is_ending: bool) -> Iterator[Tile]:
         """Every tile that is complete and, at the end of the run, one for the rows left over."""

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from onboard import DetectSettings, InputError, Settings
-from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES, VERIFIED
+from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES, LARGE, PROPOSED, STAGES, VERIFIED
 from onboard.detect.effort import LADDER
 from onboard.detect.maps import maps_of
 from onboard.detect.network import Layer, Network
@@ -22,7 +22,8 @@ from tests.support import detected
 
 
 def test_a_candidate_is_weighed_by_the_features_of_its_depth():
-    scorer, candidates = shipped_weights().scorer, np.zeros(len(DEPTHS), CANDIDATE)
+    shipped, candidates = shipped_weights().scorer, np.zeros(len(DEPTHS), CANDIDATE)
+    scorer = Scorer({depth: shipped.terms[depth] for depth in DEPTHS}, shipped.floors)
     for index, name in enumerate(FEATURES):
         candidates[name] = noise(len(DEPTHS), seed=index)
     candidates["depth"] = range(len(DEPTHS))
@@ -31,6 +32,25 @@ def test_a_candidate_is_weighed_by_the_features_of_its_depth():
         for one, (depth, names) in zip(candidates, DEPTHS.items(), strict=True)
     ]
     assert_allclose(scorer.logits(candidates), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("depth", "highlight", "verdict", "logit"),
+    [
+        (VERIFIED, 2, 3, 1),
+        (VERIFIED, 6, 3, 4),
+        (VERIFIED, 6, 9, 6),
+        (STAGES, 6, 9, 1),
+        (PROPOSED, 6, 9, 1),
+        (LARGE, 6, 9, 1),
+    ],
+)
+def test_a_sure_witness_speaks_for_a_verified_candidate(depth, highlight, verdict, logit):
+    witnesses = {"stages alone": Terms(-2, {"highlight": 1}), "verifier alone": Terms(-3, {"verdict": 1})}
+    scorer = Scorer(dict.fromkeys(DEPTHS, Terms(1, {})) | witnesses, shipped_weights().scorer.floors)
+    candidates = np.zeros(1, CANDIDATE)
+    candidates[["depth", "highlight", "verdict"]] = depth, highlight, verdict
+    assert scorer.logits(candidates).tolist() == [logit]
 
 
 @pytest.mark.parametrize("name", ["proposer", "verifier"])

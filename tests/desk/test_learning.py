@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from drivers.simulator.sweeps import sweeps_of
 from onboard import InputError
 from onboard.desk.learning import solids
-from onboard.desk.learning.calibration import logistic
 from onboard.desk.learning.curve import MISSED, Curve, Mark, match
 from onboard.desk.learning.frames import Box, Frame, find_frames, read_boxes
 from onboard.desk.learning.scenes import paste
@@ -143,11 +143,19 @@ def test_descent_fits_a_line(has_inner):
     np.testing.assert_allclose(model.bias.detach(), 0.3, atol=0.01)
 
 
-def test_logistic_regression_recovers_its_weights():
-    random = np.random.default_rng(0)
-    features = random.normal(3, (1, 5), (20_000, 2))
-    targets = random.random(20_000) < 1 / (1 + np.exp(-(features @ (1.5, -0.2) - 3)))
-    assert logistic(features, targets, np.ones(20_000), 1e-6) == pytest.approx((1.5, -0.2, -3), rel=0.06)
+def test_blurring_takes_some_pictures_towards_their_local_means_and_leaves_blank_cells():
+    torch = pytest.importorskip("torch")
+    from onboard.desk.learning.network import blurred
+
+    torch.manual_seed(0)
+    picture = noise(12, 16) * (np.arange(16) > 3)
+    means = sliding_window_view(np.pad(picture, 1, "edge"), (3, 3)).mean((2, 3))
+    way = (means - picture) * (picture != 0)
+    changes = blurred(torch.tensor(np.array([picture] * 100))).numpy() - picture
+    parts = (changes * way).sum((1, 2)) / (way**2).sum()
+    assert changes == pytest.approx(parts[:, None, None] * way, abs=1e-5)
+    assert 0 <= parts.min() < 0.6 < parts.max() < 1
+    assert 20 < np.sum(parts == 0) < 60
 
 
 def test_weights_are_never_unpickled(tmp_path):

@@ -13,7 +13,7 @@ from onboard.detect.candidate import DEPTHS, GEOMETRY_FEATURES, VERIFIED
 from onboard.detect.scorer import Floors, Scorer, Terms
 
 _NEWTON_STEPS = 25
-_RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.06, "large": 0.01}
+_RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.02, "large": 0.01}
 # Geometry must be free to make up for the evidence that nadir lacks.
 # So must the echo's rank, which no network sees.
 _FREE_FEATURES, _FREE_SHARE = (*GEOMETRY_FEATURES, "echo_rank"), 0.02  # of the ridge
@@ -23,10 +23,12 @@ _REFITS = 4
 _REAL_OBJECT_WEIGHT = 5.0  # they are few, and the cast ones are only a likeness
 _LOST_SHARE = 0.005  # of the objects, at each floor
 # Of saliency, proposal and verifying. Looking any lower would cost more time than the vehicle can spare.
-_LOWEST_FLOORS = (0.0, -3.4, -2.8)
+_LOWEST_FLOORS = (0.0, -3.4, -3.5)
 # The score is one half where the held-out scenes give this many false alarms in a frame's area.
 _FALSE_ALARMS_A_FRAME = 1.0
 _FALSE_ALARMS_WITHOUT_NETWORKS = 0.75  # the stages alone are fooled more often by real seabed
+_FALSE_ALARMS_ALONE = {"stages alone": 0.25, "verifier alone": 0.6}  # against 1 for all the evidence together
+_MOST_FALSE_ALARMS = 4.0  # a user may lower the threshold this far, and the floors allow for it
 _FRAME_M2 = 3600.0
 
 # Until it is fitted, candidates are ranked by the deepest evidence that they have, and few are passed over.
@@ -91,45 +93,42 @@ def _threshold(logits: np.ndarray, examples: Examples, rate: float = _FALSE_ALAR
     return float(false_alarms[min(int(rate * examples.area_m2 / _FRAME_M2), len(false_alarms) - 1)])
 
 
+def _lowered(terms: Terms, logit: float) -> Terms:
+    return Terms(terms.bias - logit, terms.weights)
+
+
 def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
     """From candidates found without the networks, with them, and by the coarse level."""
     is_verified = networked.candidates["depth"] == VERIFIED
     if not is_verified.any() or not len(large.kinds):
         raise InputError("the networks have learnt nothing: train for more steps, or on more frames")
-    terms = {
-        "stages": fit_terms("stages", plain),
-        "proposed": fit_terms("proposed", networked),
-        "verified": fit_terms(
-            "verified",
-            replace(
-                networked, candidates=networked.candidates[is_verified], kinds=networked.kinds[is_verified]
-            ),
-        ),
-        "large": fit_terms("large", large),
-    }
-    proposed, verified = (_logits(terms[depth], networked.candidates) for depth in ("proposed", "verified"))
-    threshold = _threshold(np.where(is_verified, verified, proposed), networked)
-    shifts = {
-        "stages": _threshold(
-            _logits(terms["stages"], plain.candidates), plain, _FALSE_ALARMS_WITHOUT_NETWORKS
-        ),
-        "proposed": threshold,
-        "verified": threshold,
-        "large": 0.0,
-    }
+    examined = replace(
+        networked, candidates=networked.candidates[is_verified], kinds=networked.kinds[is_verified]
+    )
+    taught = {"stages": plain, "proposed": networked, "verified": examined, "large": large}
+    terms = {depth: fit_terms(depth, examples) for depth, examples in taught.items()}
+    level = _threshold(_logits(terms["verified"], examined.candidates), examined)
+    witnesses = {"stages alone": terms["stages"], "verifier alone": UNFITTED.terms["verified"]}
+    for name, own in witnesses.items():
+        own_level = _threshold(_logits(own, examined.candidates), examined, _FALSE_ALARMS_ALONE[name])
+        terms[name] = _lowered(own, own_level - level)
+    logits = Scorer(terms, UNFITTED.floors).logits(networked.candidates)
+    threshold = _threshold(logits, networked)
+    terms |= {name: _lowered(terms[name], threshold) for name in ("proposed", "verified", *witnesses)}
+    terms["stages"] = _lowered(
+        terms["stages"],
+        _threshold(_logits(terms["stages"], plain.candidates), plain, _FALSE_ALARMS_WITHOUT_NETWORKS),
+    )
     is_object = np.isin(networked.kinds, OBJECTS)
-    # Time is wasted on an object that would stay below the threshold.
-    is_found = is_object & is_verified & (verified > threshold)
+    # Time is wasted on an object that would stay below any threshold in use.
+    is_found = is_object & is_verified & (logits > _threshold(logits, networked, _MOST_FALSE_ALARMS))
     is_found = is_found if is_found.any() else is_object
     lowest = [
         float(np.quantile(values, _LOST_SHARE))
         for values in (
             plain.candidates["saliency"][np.isin(plain.kinds, OBJECTS)],
             networked.candidates["proposal"][is_found],
-            proposed[is_found] - threshold,
+            _logits(terms["proposed"], networked.candidates[is_found]),
         )
     ]
-    return Scorer(
-        {depth: Terms(one.bias - shifts[depth], one.weights) for depth, one in terms.items()},
-        Floors(*map(max, lowest, _LOWEST_FLOORS, strict=True)),
-    )
+    return Scorer(terms, Floors(*map(max, lowest, _LOWEST_FLOORS, strict=True)))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, pad, softplus
 
 from onboard.desk.learning.descent import Descent
 from onboard.desk.learning.examples import LEVELS, MOST_OBJECTS, TARGETS, Examples, MapExample
@@ -35,6 +35,7 @@ _REAL_SHARE, _CAST_SHARE = 0.1, 0.33
 _PROPOSER_RATE, _VERIFIER_RATE, _ADAPTING_SHARE = 1e-2, 4e-3, 0.25
 _SEABED_WEIGHT = 0.3  # a proposal that is missed cannot be mended later
 _PRIOR_LOGIT = -5.0
+_BLURRED_SHARE, _MOST_BLUR = 0.6, 0.8  # of the proposer's pictures; the verifier's detail is its use
 _MINING_ROUNDS = 3
 _MINING_FLOOR = 0.1  # an easy example's chance of being drawn, against 1 for the hardest
 
@@ -113,6 +114,15 @@ def _varied(pictures: np.ndarray) -> torch.Tensor:
     return batch * dark + batch.relu() * (bright - dark)
 
 
+def blurred(batch: torch.Tensor) -> torch.Tensor:
+    """Some go part of the way to their 3 by 3 means, so that speckle is no cue. Blank cells stay blank."""
+    padded = pad(batch, (1, 1, 1, 1), "replicate")
+    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    means = (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
+    parts, chances = torch.rand(2, len(batch), 1, 1)
+    return batch + _MOST_BLUR * parts * (chances < _BLURRED_SHARE) * (means - batch) * (batch != 0)
+
+
 def fit_proposer(
     examples: Sequence[MapExample],
     steps: int,
@@ -132,7 +142,7 @@ def fit_proposer(
         pictures = np.array([example.picture[::turn] for example, turn in turned])
         marks = np.array([example.labels[::turn] for example, turn in turned])
         places = np.array([(example.bottom, example.left) for example, _ in turned])
-        logits = model(_varied(pictures), places).flatten(1)
+        logits = model(blurred(_varied(pictures)), places).flatten(1)
         labels = torch.from_numpy(marks).flatten(1).long()
         odds = torch.zeros(MAP_BATCH, MOST_OBJECTS).scatter_add(
             1, labels.clamp(min=0), logits.clamp(max=30).exp()
