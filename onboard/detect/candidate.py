@@ -55,7 +55,7 @@ DEPTHS = {
     "verified": (*STAGE_FEATURES, *PROPOSER_FEATURES, *VERIFIER_FEATURES),
     "large": LARGE_FEATURES,
 }
-# Either of two witnesses may also speak for a verified candidate by itself, and the highest logit counts.
+# Either of two witnesses may also speak alone for a candidate that it has seen, and the highest logit counts.
 # Weighed together, brightness outvotes a dull object's shape, and the networks a shape that is new to them.
 WITNESSES = {"stages alone": STAGE_FEATURES, "verifier alone": ("verdict",)}
 MODELS = DEPTHS | WITNESSES

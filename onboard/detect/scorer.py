@@ -6,11 +6,12 @@ import numpy as np
 from msgspec import Struct
 
 from onboard.compiled.jit import helper, kernel
-from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES, MODELS, VERIFIED
+from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES, MODELS, PROPOSED, VERIFIED
 
 # Scores spread over 0 to 1 more usefully than probabilities would.
 _LOGIT_SCALE = 2.0
-_DEPTH_COLUMN, _FIRST_WITNESS = len(FEATURES), len(DEPTHS)
+_DEPTH_COLUMN = len(FEATURES)
+_STAGES_ALONE, _VERIFIER_ALONE = range(len(DEPTHS), len(MODELS))
 
 
 class Terms(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,9 +57,10 @@ def weigh(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
     for index in range(len(records)):
         depth = int(records[index, _DEPTH_COLUMN])
         logits[index] = _logit(records[index], weights[depth])
+        if depth in (PROPOSED, VERIFIED):
+            logits[index] = max(logits[index], _logit(records[index], weights[_STAGES_ALONE]))
         if depth == VERIFIED:
-            for witness in range(_FIRST_WITNESS, len(weights)):
-                logits[index] = max(logits[index], _logit(records[index], weights[witness]))
+            logits[index] = max(logits[index], _logit(records[index], weights[_VERIFIER_ALONE]))
     return logits
 
 

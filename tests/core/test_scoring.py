@@ -41,11 +41,11 @@ def test_a_candidate_is_weighed_by_the_features_of_its_depth():
         (VERIFIED, 6, 3, 4),
         (VERIFIED, 6, 9, 6),
         (STAGES, 6, 9, 1),
-        (PROPOSED, 6, 9, 1),
+        (PROPOSED, 6, 9, 4),
         (LARGE, 6, 9, 1),
     ],
 )
-def test_a_sure_witness_speaks_for_a_verified_candidate(depth, highlight, verdict, logit):
+def test_a_sure_witness_speaks_for_a_candidate_that_it_has_seen(depth, highlight, verdict, logit):
     witnesses = {"stages alone": Terms(-2, {"highlight": 1}), "verifier alone": Terms(-3, {"verdict": 1})}
     scorer = Scorer(dict.fromkeys(DEPTHS, Terms(1, {})) | witnesses, shipped_weights().scorer.floors)
     candidates = np.zeros(1, CANDIDATE)

@@ -18,7 +18,7 @@ _RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.02, "large": 0.01}
 # So must the echo's rank, which no network sees.
 _FREE_FEATURES, _FREE_SHARE = (*GEOMETRY_FEATURES, "echo_rank"), 0.02  # of the ridge
 # A miss costs 1 + this x the sine of the grazing angle, so that the near swath is not given up for the far.
-_NADIR_MISS_COST = 1.0
+_NADIR_MISS_COST = 2.5
 _REFITS = 4
 _REAL_OBJECT_WEIGHT = 5.0  # they are few, and the cast ones are only a likeness
 _LOST_SHARE = 0.005  # of the objects, at each floor
@@ -27,7 +27,7 @@ _LOWEST_FLOORS = (0.0, -3.4, -3.5)
 # The score is one half where the held-out scenes give this many false alarms in a frame's area.
 _FALSE_ALARMS_A_FRAME = 1.0
 _FALSE_ALARMS_WITHOUT_NETWORKS = 0.75  # the stages alone are fooled more often by real seabed
-_FALSE_ALARMS_ALONE = {"stages alone": 0.25, "verifier alone": 0.6}  # against 1 for all the evidence together
+_FALSE_ALARMS_ALONE = {"stages alone": 0.25, "verifier alone": 0.45}  # against 1 for all the evidence together
 _MOST_FALSE_ALARMS = 4.0  # a user may lower the threshold this far, and the floors allow for it
 _FRAME_M2 = 3600.0
 
@@ -109,8 +109,8 @@ def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
     terms = {depth: fit_terms(depth, examples) for depth, examples in taught.items()}
     level = _threshold(_logits(terms["verified"], examined.candidates), examined)
     witnesses = {"stages alone": terms["stages"], "verifier alone": UNFITTED.terms["verified"]}
-    for name, own in witnesses.items():
-        own_level = _threshold(_logits(own, examined.candidates), examined, _FALSE_ALARMS_ALONE[name])
+    for (name, own), seen in zip(witnesses.items(), (networked, examined), strict=True):
+        own_level = _threshold(_logits(own, seen.candidates), seen, _FALSE_ALARMS_ALONE[name])
         terms[name] = _lowered(own, own_level - level)
     logits = Scorer(terms, UNFITTED.floors).logits(networked.candidates)
     threshold = _threshold(logits, networked)
