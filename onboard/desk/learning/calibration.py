@@ -27,7 +27,7 @@ _LOWEST_FLOORS = (0.0, -3.4, -3.5)
 # The score is one half where the held-out scenes give this many false alarms in a frame's area.
 _FALSE_ALARMS_A_FRAME = 1.0
 _FALSE_ALARMS_WITHOUT_NETWORKS = 0.75  # the stages alone are fooled more often by real seabed
-_FALSE_ALARMS_ALONE = {"stages alone": 0.25, "verifier alone": 0.45}  # against 1 for all the evidence together
+_FALSE_ALARMS_ALONE = {"stages alone": 0.25, "verifier alone": 0.45}  # against 1 for all evidence together
 _MOST_FALSE_ALARMS = 4.0  # a user may lower the threshold this far, and the floors allow for it
 _FRAME_M2 = 3600.0
 
