@@ -96,7 +96,7 @@ def test_training_afresh_fits_every_number_whatever_the_number_of_processes(fram
     weights = training.train(find_frames([frames]), training.Plan(steps=120))
     assert weights.scorer.terms["stages"].weights["shadow"] > 0
     assert all(
-        terms != shipped_weights().scorer.terms[depth] for depth, terms in weights.scorer.terms.items()
+        terms != shipped_weights().scorer.terms.get(model) for model, terms in weights.scorer.terms.items()
     )
     _, teacher = training.teachers_of(find_frames([frames]), 1)
     scorer = training.train_scorer(teacher, weights, training.Plan(jobs=2))
