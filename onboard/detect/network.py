@@ -76,21 +76,21 @@ def _input_of(padded: np.ndarray, layer: np.ndarray, top: int, span: np.ndarray)
 
 @kernel
 def run_layers(
-    standard: np.ndarray,
+    picture: np.ndarray,
     place: tuple[float, float],
     wanted: tuple[int, int],
     layers: np.ndarray,
     weights: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The wanted rows of the last layer's first channel, and that layer's input for them."""
-    spans = _rows_needed(layers, len(standard), wanted)
-    rows, columns, border = spans[0, 1] - spans[0, 0], standard.shape[1], layers[0, 4]
-    features = np.zeros((rows + 2 * border, columns + 2 * border, 1), float32)
-    lines = features.reshape(rows + 2 * border, -1)
+    spans = _rows_needed(layers, len(picture), wanted)
+    rows, (_, columns, channels), border = spans[0, 1] - spans[0, 0], picture.shape, layers[0, 4]
+    features = np.zeros((rows + 2 * border, columns + 2 * border, channels), float32)
+    sources, lines = picture.reshape(len(picture), -1), features.reshape(len(features), -1)
     for row in range(rows):
-        source, target = standard[spans[0, 0] + row], lines[row + border, border:]
-        for column in range(columns):
-            target[column] = source[column] / (abs(source[column]) + float32(SQUEEZE_SIGMAS))
+        source, target = sources[spans[0, 0] + row], lines[row + border, border * channels :]
+        for at in range(len(source)):
+            target[at] = source[at] / (abs(source[at]) + float32(SQUEEZE_SIGMAS))
     first, last = 0, len(layers) - 1
     for index in range(last):
         layer, border = layers[index], layers[index + 1, 4]
@@ -114,7 +114,9 @@ class Network:
 
     def __init__(self, layers: Sequence[Layer], matrices: Sequence[np.ndarray]) -> None:
         self.layers, self.matrices = tuple(layers), tuple(matrices)
-        table, parts, inputs, padded_inputs = [], [], 1, 1
+        table, parts = [], []
+        self.inputs = max((len(matrices[0]) - 1) // (layers[0].rows * layers[0].columns), 1)  # channels
+        inputs = padded_inputs = self.inputs
         for number, (layer, matrix) in enumerate(zip(layers, matrices, strict=True)):
             area = layer.rows * layer.columns
             if matrix.shape != (area * inputs + 1, layer.outputs) or not np.isfinite(matrix).all():
@@ -147,10 +149,12 @@ class Network:
         return rows, columns
 
     def run(
-        self, standard: np.ndarray, bottom: float = 0.0, left: float = 0.0, rows: tuple[int, int] = _ALL_ROWS
+        self, picture: np.ndarray, bottom: float = 0.0, left: float = 0.0, rows: tuple[int, int] = _ALL_ROWS
     ) -> tuple[np.ndarray, np.ndarray]:
         """A logit for each output cell in these `rows`, and the features that gave it.
 
+        Any channels are the picture's last axis.
         The first return, if known, and the picture's near edge lie so many of its columns from the sonar.
         """
-        return run_layers(standard, (bottom, left), rows, self._table, self._weights)
+        cells = picture.reshape(*picture.shape[:2], self.inputs)
+        return run_layers(cells, (bottom, left), rows, self._table, self._weights)

@@ -13,7 +13,7 @@ from onboard.detect.maps import Maps, maps_of
 from onboard.detect.proposals import pick
 from onboard.detect.ranks import rank_echoes
 from onboard.detect.shadow import SHADOW_BOXES
-from onboard.detect.view import view_of
+from onboard.detect.view import Viewer
 from onboard.detect.weights import Weights
 from onboard.swath.tile import Tile
 
@@ -91,16 +91,16 @@ class Search:
         least = [floors.verifying if proposal > floors.proposal else 0.0 for proposal in proposals]
         if hopeful := [index for index, logit in enumerate(odds) if logit > least[index]]:
             hopeful.sort(key=lambda index: -odds[index])
-            cells = places.tolist()
+            cells, viewer = places.tolist(), Viewer(tile, maps, method.weights.view)
             for index in hopeful[: math.ceil(effort.verified * widths)]:
-                candidate, verdict = candidates[index], self._verdict(tile, maps, *cells[index][:2])
+                candidate, verdict = candidates[index], self._verdict(tile, viewer, *cells[index][:2])
                 candidate["verdict"], candidate["conviction"] = verdict, min(max(verdict, 0.0), _SUREST_LOGIT)
                 candidate["depth"] = VERIFIED
             logits = scorer.logits(candidates)
         return Searched(maps, places, candidates, logits, sum(most))
 
-    def _verdict(self, tile: Tile, maps: Maps, row: int, column: int) -> float:
+    def _verdict(self, tile: Tile, viewer: Viewer, row: int, column: int) -> float:
         view, verifier = self._method.weights.view, self._method.weights.verifier
         bottom, left = view.bottom_and_left(tile.bottom.item(2 * row), column)
-        logits, _ = verifier.run(view_of(tile, maps.gains, view, row, column), bottom, left)
+        logits, _ = verifier.run(viewer.at(row, column), bottom, left)
         return float(max(logits.ravel().tolist()))

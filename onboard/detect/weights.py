@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -31,6 +31,7 @@ class View(Struct, frozen=True, forbid_unknown_fields=True):
     rows: Annotated[int, Meta(ge=8, le=256, multiple_of=8)]
     columns: Annotated[int, Meta(ge=8, le=256, multiple_of=8)]
     lead: Annotated[int, Meta(ge=0, le=256)]  # columns before the candidate; the rest is for its shadow
+    channels: Literal[1, 2] = 1  # contrast with the seabed close by, and then rank among all of the tile's
 
     def bottom_and_left(self, bottom: float, column: float) -> tuple[float, float]:
         """For `Network.run`, given a candidate's fields of those names."""
@@ -60,6 +61,8 @@ class Weights:
     def __post_init__(self) -> None:
         if self.verifier.shape_after(self.view.rows, self.view.columns) == (0, 0):
             raise ValueError("the verifier's view is too small for its layers")
+        if (self.proposer.inputs, self.verifier.inputs) != (1, self.view.channels):
+            raise ValueError("layer 0 is damaged")
         if self.view.rows % self.view.zoom or self.view.columns % self.view.zoom:
             raise ValueError("the verifier's view is not a whole number of cells")
         for size in (PROPOSER_STRIDE * 2, PROPOSER_STRIDE * 25):

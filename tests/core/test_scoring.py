@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from msgspec import structs
+from numpy.testing import assert_allclose, assert_array_equal
 
 from onboard import DetectSettings, InputError, Settings
 from onboard.detect.candidate import CANDIDATE, DEPTHS, FEATURES, LARGE, PROPOSED, STAGES, VERIFIED
@@ -13,7 +14,7 @@ from onboard.detect.maps import maps_of
 from onboard.detect.network import Layer, Network
 from onboard.detect.scorer import Floors, Scorer, Terms
 from onboard.detect.search import Method, Search
-from onboard.detect.view import view_of
+from onboard.detect.view import Viewer
 from onboard.detect.weights import View, load_weights, save_weights, shipped_weights
 from onboard.swath.still import picture_tiles
 from tests.kernels import naive
@@ -57,7 +58,8 @@ def test_a_sure_witness_speaks_for_a_candidate_that_it_has_seen(depth, highlight
 @pytest.mark.parametrize("place", [(0.0, 0.0), (30.0, -6.0), (60.0, 200.0)])
 def test_the_networks(name, place):
     weights = shipped_weights()
-    network, standard = getattr(weights, name), 5 * noise(weights.view.rows, weights.view.columns)
+    network = getattr(weights, name)
+    standard = 5 * noise(weights.view.rows, weights.view.columns, network.inputs)
     assert_allclose(
         network.run(standard, *place)[0],
         naive.network(network.layers, network.matrices, standard, *place),
@@ -70,7 +72,7 @@ def test_a_firm_verdict_counts_again_as_far_as_was_taught(verdict, conviction):
     pixels = np.random.default_rng(0).gamma(4, 20, (200, 500))
     pixels[60:76, 200:210] *= 4
     pixels[60:76, 210:250] *= 0.1
-    constant = Network([Layer(1, 1, 1)], [np.array([[0], [verdict]])])
+    constant = Network([Layer(1, 1, 1)], [np.array([[0]] * shipped_weights().view.channels + [[verdict]])])
     search = Search(Method(0.5, replace(shipped_weights(), verifier=constant)))
     candidates = search.run(next(picture_tiles(pixels, 30.0)), LADDER[-1]).candidates
     verified = candidates[candidates["depth"] == VERIFIED]
@@ -103,9 +105,28 @@ def test_the_verifiers_view_is_the_tile_in_finer_cells():
     tile = next(picture_tiles(np.random.default_rng(0).gamma(4, 20, (200, 500)), 30.0))
     maps, view = maps_of(tile), View(zoom=1, rows=32, columns=64, lead=20)
     expected = np.pad(maps.standard, 16)[5:37, 116:180]
-    assert_allclose(view_of(tile, maps.gains, view, 2, 60), expected, rtol=0.15, atol=0.01)
-    fine = view_of(tile, maps.gains, View(zoom=2, rows=64, columns=128, lead=40), 2, 60)
+    assert_allclose(Viewer(tile, maps, view).at(2, 60)[..., 0], expected, rtol=0.15, atol=0.01)
+    fine = Viewer(tile, maps, View(zoom=2, rows=64, columns=128, lead=40)).at(2, 60)[..., 0]
     assert np.corrcoef(naive.blocks(fine, 2, 2).mean(axis=(1, 3)).ravel(), expected.ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(("row", "column"), [(20, 60), (2, 1), (46, 122)])
+def test_the_second_channel_ranks_each_cell_among_the_tiles_seabed(row, column):
+    tile = next(picture_tiles(np.random.default_rng(0).gamma(4, 20, (200, 500)), 30.0))
+    maps, view = maps_of(tile), View(zoom=1, rows=32, columns=64, lead=20)
+    both = Viewer(tile, maps, structs.replace(view, channels=2)).at(row, column)
+    assert_array_equal(both[..., :1], Viewer(tile, maps, view).at(row, column))
+    padded = np.pad(tile.level[:, : tile.columns], 64, constant_values=np.nan)
+    levels = padded[2 * row + 49 : 2 * row + 81, 2 * column + 44 : 2 * column + 108]
+    darker = np.mean(tile.level[tile.mask] < levels[..., None], axis=2)
+    shares = np.where(np.isnan(levels), 0.5, darker)
+    assert_allclose(1 / (1 + np.exp(-both[..., 1] / 2.2)), shares, atol=0.04)
+
+
+def test_a_verifier_must_take_the_channels_of_its_view():
+    one = Network([Layer(1, 1, 1)], [np.zeros((2, 1))])
+    with pytest.raises(ValueError, match="layer 0 is damaged"):
+        replace(shipped_weights(), verifier=one, view=View(1, 16, 16, 4, channels=2))
 
 
 def test_a_weights_file_describes_its_own_layers(records, tmp_path):

@@ -107,10 +107,10 @@ def test_numba_runs_what_torch_trained():
     torch = pytest.importorskip("torch", reason="needs the train extra")
     from onboard.desk.learning.network import PROPOSER, VERIFIER, Model
 
-    standard, places = 5 * noise(8, 64, 80), np.linspace((30.0, -6.0), (60.0, 200.0), 8)
-    squeezed = torch.tensor(standard / (np.abs(standard) + 8))
-    for layers in (PROPOSER, VERIFIER):
-        model = Model(layers, None)
+    places = np.linspace((30.0, -6.0), (60.0, 200.0), 8)
+    for layers, channels in ((PROPOSER, 1), (VERIFIER, 2)):
+        standard, model = 5 * noise(8, 64, 80, channels), Model(layers, None, channels)
+        squeezed = torch.tensor(standard / (np.abs(standard) + 8))
         model(squeezed, places)
         network = model.network()
         for expected in (model(squeezed, places), Model(layers, network)(squeezed, places)):

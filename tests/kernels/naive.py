@@ -128,7 +128,7 @@ def convolution(image, weights, layer):
 
 
 def network(layers, matrices, standard, bottom=0.0, left=0.0):
-    features = (standard / (np.abs(standard) + 8))[..., None].astype(float)
+    features = np.atleast_3d(standard / (np.abs(standard) + 8)).astype(float)
     for index, (layer, weights) in enumerate(zip(layers, matrices, strict=True)):
         features = convolution(np.maximum(features, 0) if index else features, weights, layer)
         if layer.adds_angle:

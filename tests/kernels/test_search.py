@@ -11,7 +11,7 @@ from onboard.detect.candidate import CANDIDATE
 from onboard.detect.fractal import fractal_dimension
 from onboard.detect.morphology import peaks
 from onboard.detect.proposals import pick
-from onboard.detect.ranks import rank_echoes
+from onboard.detect.ranks import rank_echoes, rank_table
 from onboard.detect.ridge import ridge
 from tests.kernels import naive
 from tests.kernels.naive import noise
@@ -331,6 +331,20 @@ def test_ranks(fade):
         assert_allclose(found, -np.log(np.add(shares, 0.004)), atol=1e-5)
 
 
+@pytest.mark.parametrize("fade", [0, 5])
+def test_the_table_of_ranks(fade):
+    level = np.minimum(noise(80, 128, seed=4), 1) - np.arange(128, dtype=np.float32) * fade / 120
+    table, (first, density, slope) = rank_table(level, IMAGE, np.full(80, 21, np.float32), 60)
+    cells, (rows, columns) = level[::2, ::2], np.indices(IMAGE.shape)
+    is_seabed = (2 * columns > 21) & (columns < 60)
+    fitted = np.polyfit(columns[is_seabed] / 60, cells[is_seabed], 1)[0]
+    assert 60 * slope == pytest.approx(fitted - np.clip(fitted, -1, 1), abs=1e-3)
+    steps = np.floor(((cells - slope * columns)[is_seabed & ((rows + columns) % 2 == 0)] - first) * density)
+    assert (steps.min(), steps.max()) == (1, len(table) - 2)
+    darker = np.array([np.mean(steps < step) + np.mean(steps == step) / 2 for step in range(len(table))])
+    assert_allclose(table, np.log((darker + 0.002) / (1.002 - darker)), atol=0.01)
+
+
 def test_a_far_object_keeps_its_rank_on_a_sonar_with_no_range_gain():
     level = noise(80, 128, seed=4) / 4
     level[40:42, 110:112] += 2
@@ -340,3 +354,4 @@ def test_a_far_object_keeps_its_rank_on_a_sonar_with_no_range_gain():
 
 def test_a_tile_with_no_seabed_ranks_nothing():
     assert not ranked(noise(80, 128), IMAGE, 127, [(20, 30)]).any()
+    assert not rank_table(noise(80, 128), IMAGE, np.full(80, 127, np.float32), 60)[0].any()

@@ -15,7 +15,7 @@ from onboard.detect.network import SQUEEZE_SIGMAS
 from onboard.detect.pyramid import CoarseLevel
 from onboard.detect.regions import find_regions
 from onboard.detect.search import Method, Search
-from onboard.detect.view import view_of
+from onboard.detect.view import Viewer
 from onboard.detect.weights import PROPOSER_STRIDE
 from onboard.swath.still import picture_tiles
 from onboard.swath.tile import Tile
@@ -186,10 +186,8 @@ def view_examples(strip: Strip, method: Method) -> Examples:
     clutter = np.flatnonzero(kinds == Kind.CLUTTER)
     kinds[clutter[np.argsort(-logits[clutter])[_CLUTTER_VIEWS:]]] = Kind.UNKNOWN
     kept = np.flatnonzero(kinds != Kind.UNKNOWN)
-    views = [
-        squeezed(view_of(tile, found.maps.gains, method.weights.view, int(one["row"]), int(one["column"])))
-        for one in candidates[kept]
-    ]
+    viewer = Viewer(tile, found.maps, method.weights.view)
+    views = [squeezed(viewer.at(row, column)) for row, column, _ in found.places[kept].tolist()]
     return Examples(candidates[kept], kinds[kept], np.array(views, np.int8))
 
 

@@ -20,14 +20,14 @@ PROPOSER = (
     Layer(3, 3, 16, padding=2, dilation=2),
     Layer(1, 1, 1),
 )
-VIEW = View(zoom=2, rows=48, columns=64, lead=22)
+VIEW = View(zoom=2, rows=48, columns=64, lead=22, channels=2)
 VERIFIER = (
     Layer(4, 4, 16, stride=2, padding=1),
     Layer(3, 3, 32, stride=2, padding=1),
     Layer(3, 3, 31, stride=2, padding=1, adds_angle=True),
     Layer(3, 3, 32, padding=1),
-    Layer(3, 3, 31, adds_angle=True),
-    Layer(3, 3, 32),
+    Layer(3, 3, 47, adds_angle=True),
+    Layer(3, 3, 64),
     Layer(1, 1, 1),
 )
 MAP_BATCH, VIEW_BATCH = 8, 64
@@ -43,20 +43,20 @@ _MINING_FLOOR = 0.1  # an easy example's chance of being drawn, against 1 for th
 class Model(nn.Module):
     """A `Network` that can be trained: afresh with batch norms, or from `start` without."""
 
-    def __init__(self, layers: Sequence[Layer], start: Network | None) -> None:
+    def __init__(self, layers: Sequence[Layer], start: Network | None, channels: int = 1) -> None:
         super().__init__()
         self.layers = start.layers if start else tuple(layers)
-        inputs = (1, *(layer.channels for layer in self.layers))
+        inputs = (start.inputs if start else channels, *(layer.channels for layer in self.layers))
         self.convolutions = [
             nn.Conv2d(
-                channels,
+                count,
                 layer.outputs,
                 (layer.rows, layer.columns),
                 layer.stride,
                 layer.padding,
                 layer.dilation,
             )
-            for channels, layer in zip(inputs, self.layers, strict=False)
+            for count, layer in zip(inputs, self.layers, strict=False)
         ]
         self.norms = [nn.Identity() if start else nn.BatchNorm2d(layer.outputs) for layer in self.layers[:-1]]
         self.parts = nn.ModuleList([*self.norms, *self.convolutions])  # so that torch finds their weights
@@ -70,9 +70,9 @@ class Model(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, pictures: torch.Tensor, places: np.ndarray) -> torch.Tensor:
-        """Logits for a batch of squeezed pictures. `places` has a bottom and a left for each."""
+        """Logits for squeezed pictures, with any channels last. `places` has a bottom and a left for each."""
         bottoms, lefts = torch.tensor(places.T, dtype=torch.float32)[..., None, None, None]
-        features = pictures[:, None].contiguous(memory_format=torch.channels_last)
+        features = pictures.reshape(*pictures.shape[:3], -1).permute(0, 3, 1, 2)
         for layer, convolution, norm in zip(self.layers, self.convolutions, self.norms, strict=False):
             features = norm(convolution(features)).relu_()
             if layer.adds_angle:
@@ -109,7 +109,7 @@ def _stepper(model: Model, rate: float, steps: int, is_adapting: bool) -> Callab
 def _varied(pictures: np.ndarray) -> torch.Tensor:
     """Scaled to -1 to 1, with highlights and shadows stronger or weaker, together and each alone."""
     batch = torch.from_numpy(np.ascontiguousarray(pictures)).float()
-    both = 0.2 * torch.randn(len(batch), 1, 1)
+    both = 0.2 * torch.randn(len(batch), 1, 1, *batch.shape[3:])
     bright, dark = (torch.exp(both + 0.15 * torch.randn_like(both)) / LEVELS for _ in range(2))
     return batch * dark + batch.relu() * (bright - dark)
 
@@ -178,7 +178,7 @@ def fit_verifier(
 ) -> Network:
     """Clutter that fools the network, or that a reviewer rejected, is drawn more often."""
     torch.manual_seed(seed)
-    random, model = np.random.default_rng(seed), Model(VERIFIER, start)
+    random, model = np.random.default_rng(seed), Model(VERIFIER, start, view.channels)
     step = _stepper(model, _VERIFIER_RATE, steps, start is not None)
     groups = ((Kind.REAL_OBJECT,), (Kind.CAST_OBJECT, Kind.CAST_STONE), (Kind.CLUTTER, Kind.REJECTED))
     real, cast, clutter = (np.flatnonzero(np.isin(examples.kinds, kinds)) for kinds in groups)

@@ -124,7 +124,9 @@ def train(frames: Sequence[Frame], plan: Plan) -> Weights:
     proposer = network.fit_proposer(
         list(filter(None, maps)), steps, plan.seed, start.proposer if start else None, on_step
     )
-    verifier = start.verifier if start else network.Model(network.VERIFIER, None).network()
+    verifier = (
+        start.verifier if start else network.Model(network.VERIFIER, None, network.VIEW.channels).network()
+    )
     method = Method(
         0.0,
         Weights(
