@@ -110,7 +110,9 @@ def _varied(pictures: np.ndarray) -> torch.Tensor:
     """Scaled to -1 to 1, with highlights and shadows stronger or weaker, together and each alone."""
     batch = torch.from_numpy(np.ascontiguousarray(pictures)).float()
     both = 0.2 * torch.randn(len(batch), 1, 1, *batch.shape[3:])
-    bright, dark = (torch.exp(both + 0.15 * torch.randn_like(both)) / LEVELS for _ in range(2))
+    gains = (torch.exp(both + 0.15 * torch.randn_like(both)) / LEVELS for _ in range(2))
+    # torch is slow to broadcast over a short last axis.
+    bright, dark = (gain.expand_as(batch[:, :1]).contiguous() for gain in gains)
     return batch * dark + batch.relu() * (bright - dark)
 
 
