@@ -25,11 +25,11 @@ _NEVER = Terms(-1e30, {})
 
 
 class Floors(Struct, frozen=True, forbid_unknown_fields=True):
-    """Below these, next to no object in training was lost by looking no further."""
+    """Below these, few objects in training were lost by looking no further."""
 
     saliency: float
     proposal: float
-    verifying: float
+    verifying: float  # a proposal
 
 
 def score_of(logit: float) -> float:

@@ -86,11 +86,15 @@ class Search:
             draw = self._features.next_draw(tile.number, is_gated)
             judge_rarity(self._features.points, images, draw, features, at_peaks, candidates)
         logits = scorer.logits(candidates)
-        odds, proposals = logits.tolist(), candidates["proposal"].tolist()
-        # What the proposer passed over is worth the verifier's time only if it would be reported.
-        least = [floors.verifying if proposal > floors.proposal else 0.0 for proposal in proposals]
-        if hopeful := [index for index, logit in enumerate(odds) if logit > least[index]]:
-            hopeful.sort(key=lambda index: -odds[index])
+        proposals = candidates["proposal"].tolist()
+        # The proposal decides, since the stages' evidence would keep dull objects from the verifier.
+        # What the proposer doubts is worth the verifier's time only if it would be reported.
+        if hopeful := [
+            index
+            for index, logit in enumerate(logits.tolist())
+            if logit > 0 or proposals[index] > floors.verifying
+        ]:
+            hopeful.sort(key=lambda index: -proposals[index])
             cells, viewer = places.tolist(), Viewer(tile, maps, method.weights.view)
             for index in hopeful[: math.ceil(effort.verified * widths)]:
                 candidate, verdict = candidates[index], self._verdict(tile, viewer, *cells[index][:2])

@@ -80,9 +80,9 @@ def test_a_firm_verdict_counts_again_as_far_as_was_taught(verdict, conviction):
 
 
 @pytest.mark.parametrize(
-    ("proposal", "logit", "is_verified"), [(1, -1, True), (1, -3, False), (-3, -1, False), (-3, 1, True)]
+    ("proposal", "logit", "is_verified"), [(1, -1, True), (1, -9, True), (-3, -1, False), (-3, 1, True)]
 )
-def test_what_the_proposer_passed_over_is_verified_only_if_it_would_be_reported(proposal, logit, is_verified):
+def test_what_the_proposer_doubts_is_verified_only_if_it_would_be_reported(proposal, logit, is_verified):
     pixels = np.random.default_rng(0).gamma(4, 20, (200, 500))
     pixels[60:76, 200:210] *= 4
     pixels[60:76, 210:250] *= 0.1

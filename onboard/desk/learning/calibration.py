@@ -21,9 +21,9 @@ _FREE_FEATURES, _FREE_SHARE = (*GEOMETRY_FEATURES, "echo_rank"), 0.02  # of the 
 _NADIR_MISS_COST = 2.5
 _REFITS = 4
 _REAL_OBJECT_WEIGHT = 5.0  # they are few, and the cast ones are only a likeness
-_LOST_SHARE = 0.005  # of the objects, at each floor
-# Of saliency, proposal and verifying. Looking any lower would cost more time than the vehicle can spare.
-_LOWEST_FLOORS = (0.0, -3.4, -3.5)
+# For the floors of saliency, proposal and verifying: the share of the objects that falls below each,
+# and the lowest that the vehicle has time for.
+_SHARES_BELOW, _LOWEST_FLOORS = (0.005, 0.005, 0.07), (0.0, -3.4, -1.5)
 # The score is one half where the held-out scenes give this many false alarms in a frame's area.
 _FALSE_ALARMS_A_FRAME = 1.0
 _FALSE_ALARMS_WITHOUT_NETWORKS = 0.75  # the stages alone are fooled more often by real seabed
@@ -123,12 +123,7 @@ def fit_scorer(plain: Examples, networked: Examples, large: Examples) -> Scorer:
     # Time is wasted on an object that would stay below any threshold in use.
     is_found = is_object & is_verified & (logits > _threshold(logits, networked, _MOST_FALSE_ALARMS))
     is_found = is_found if is_found.any() else is_object
-    lowest = [
-        float(np.quantile(values, _LOST_SHARE))
-        for values in (
-            plain.candidates["saliency"][np.isin(plain.kinds, OBJECTS)],
-            networked.candidates["proposal"][is_found],
-            _logits(terms["proposed"], networked.candidates[is_found]),
-        )
-    ]
+    proposals = networked.candidates["proposal"][is_found]
+    values = plain.candidates["saliency"][np.isin(plain.kinds, OBJECTS)], proposals, proposals
+    lowest = [float(np.quantile(*pair)) for pair in zip(values, _SHARES_BELOW, strict=True)]
     return Scorer(terms, Floors(*map(max, lowest, _LOWEST_FLOORS, strict=True)))
