@@ -29,7 +29,7 @@ def test_a_candidate_is_weighed_by_the_features_of_its_depth():
         candidates[name] = noise(len(DEPTHS), seed=index)
     candidates["depth"] = range(len(DEPTHS))
     expected = [
-        scorer.terms[depth].bias + sum(scorer.terms[depth].weights[name] * one[name] for name in names)
+        scorer.terms[depth].bias + sum(scorer.terms[depth].weights.get(name, 0) * one[name] for name in names)
         for one, (depth, names) in zip(candidates, DEPTHS.items(), strict=True)
     ]
     assert_allclose(scorer.logits(candidates), expected, atol=1e-3)

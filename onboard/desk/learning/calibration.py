@@ -17,17 +17,19 @@ _RIDGES = {"stages": 0.001, "proposed": 0.02, "verified": 0.02, "large": 0.01}
 # Geometry must be free to make up for the evidence that nadir lacks.
 # So must the echo's rank, which no network sees.
 _FREE_FEATURES, _FREE_SHARE = (*GEOMETRY_FEATURES, "echo_rank"), 0.02  # of the ridge
+# The verifier has seen the shadow. Counted again, it would lift furrows above objects.
+_LEFT_OUT = {"verified": ("shadow", "shadow_length", "nadir_shadow", "nadir_dark_before")}
 # A miss costs 1 + this x the sine of the grazing angle, so that the near swath is not given up for the far.
 _NADIR_MISS_COST = 2.5
 _REFITS = 4
-_REAL_OBJECT_WEIGHT = 5.0  # they are few, and the cast ones are only a likeness
+_REAL_OBJECT_WEIGHT = 2.0  # they are few, and the cast ones are only a likeness
 # For the floors of saliency, proposal and verifying: the share of the objects that falls below each,
 # and the lowest that the vehicle has time for.
 _SHARES_BELOW, _LOWEST_FLOORS = (0.005, 0.005, 0.07), (0.0, -3.4, -1.5)
 # The score is one half where the held-out scenes give this many false alarms in a frame's area.
 _FALSE_ALARMS_A_FRAME = 1.0
 _FALSE_ALARMS_WITHOUT_NETWORKS = 0.75  # the stages alone are fooled more often by real seabed
-_FALSE_ALARMS_ALONE = {"stages alone": 0.25, "verifier alone": 0.45}  # against 1 for all evidence together
+_FALSE_ALARMS_ALONE = {"stages alone": 0.4, "verifier alone": 0.7}  # against 1 for all evidence together
 _MOST_FALSE_ALARMS = 4.0  # a user may lower the threshold this far, and the floors allow for it
 _FRAME_M2 = 3600.0
 
@@ -72,7 +74,8 @@ def fit_terms(depth: str, examples: Examples) -> Terms:
     Objects that no weighting could lift above the clutter are let go. A last fit restores the scale.
     """
     candidates, kinds = examples.candidates, examples.kinds
-    names, targets = DEPTHS[depth], np.array([TARGETS[kind] for kind in kinds.tolist()])
+    names = [name for name in DEPTHS[depth] if name not in _LEFT_OUT.get(depth, ())]
+    targets = np.array([TARGETS[kind] for kind in kinds.tolist()])
     weights = np.where(kinds == Kind.REAL_OBJECT, _REAL_OBJECT_WEIGHT, 1.0)
     if depth == "large":
         weights = np.where(targets > 0.5, 1 - targets.mean(), targets.mean())
