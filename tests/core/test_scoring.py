@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from msgspec import structs
+from msgspec import json, structs
 from numpy.testing import assert_allclose, assert_array_equal
 
 from onboard import DetectSettings, InputError, Settings
@@ -121,6 +121,10 @@ def test_the_second_channel_ranks_each_cell_among_the_tiles_seabed(row, column):
     darker = np.mean(tile.level[tile.mask] < levels[..., None], axis=2)
     shares = np.where(np.isnan(levels), 0.5, darker)
     assert_allclose(1 / (1 + np.exp(-both[..., 1] / 2.2)), shares, atol=0.04)
+
+
+def test_a_view_that_names_no_channels_has_one():
+    assert json.decode(b'{"zoom":2,"rows":48,"columns":64,"lead":22}', type=View).channels == 1
 
 
 def test_a_verifier_must_take_the_channels_of_its_view():
