@@ -13,6 +13,7 @@ _ADAPTING_RATE, _ADAPTING_OBJECTS_A_STEP = 0.001, 20
 # Every object is judged at each of these thresholds. Most users keep the default.
 _THRESHOLDS = (0.02, 0.15, 0.3, 0.4, 0.5, 0.5, 0.5, 0.5, 0.6, 0.7, 0.85)
 _OUTLYING_SHARE = 0.002
+_DECIMALS = 5  # it is stored as text, and further digits would only swell the file
 _MEMBERS = 3  # fits from other starts, whose logits are averaged
 # Another sonar's features will be a little off, so no sharp edge in them is to be trusted.
 _SHAKES = dict.fromkeys(("grain", "signal", "level", "crowding", "sample", "spacing"), 0.5)
@@ -105,7 +106,7 @@ def _fitted(outcomes: np.ndarray, start: ChanceModel | None) -> ChanceTerms:
         list(FEATURES),
         lowest.tolist(),
         highest.tolist(),
-        (hidden.detach().numpy() @ scaling).tolist(),
+        (hidden.detach().numpy() @ scaling).round(_DECIMALS).tolist(),
         outputs[0].tolist(),
         outputs[1].tolist(),
         steepness.item(),
