@@ -28,6 +28,11 @@ def test_a_candidate_is_weighed_by_the_features_of_its_depth():
     for index, name in enumerate(FEATURES):
         candidates[name] = noise(len(DEPTHS), seed=index)
     candidates["depth"] = range(len(DEPTHS))
+    unweighed = {
+        (depth, name) for depth in DEPTHS for name in DEPTHS[depth] - scorer.terms[depth].weights.keys()
+    }
+    shadows = ("shadow", "shadow_length", "nadir_shadow", "nadir_dark_before")
+    assert unweighed == {("verified", name) for name in shadows}
     expected = [
         scorer.terms[depth].bias + sum(scorer.terms[depth].weights.get(name, 0) * one[name] for name in names)
         for one, (depth, names) in zip(candidates, DEPTHS.items(), strict=True)

@@ -14,7 +14,7 @@ from onboard.desk.learning.curve import MISSED, Curve, Mark, match
 from onboard.desk.learning.frames import Box, Frame, find_frames, read_boxes
 from onboard.desk.learning.scenes import paste
 from onboard.desk.learning.strips import Strip
-from onboard.detect.candidate import DEPTHS, WITNESSES
+from onboard.detect.candidate import MODELS, WITNESSES
 from onboard.detect.weights import SHIPPED_WEIGHTS, load_weights, shipped_weights
 from tests.formats.writers import waterfall
 from tests.kernels.naive import noise
@@ -96,7 +96,7 @@ def test_training_afresh_fits_every_number_whatever_the_number_of_processes(fram
     monkeypatch.setattr(training, "_LONG_STRIPS", 25)
     weights = training.train(find_frames([frames]), training.Plan(steps=120))
     assert weights.scorer.terms["stages"].weights["shadow"] > 0
-    assert all(weights.scorer.terms[depth] != shipped_weights().scorer.terms[depth] for depth in DEPTHS)
+    assert all(weights.scorer.terms[name] != shipped_weights().scorer.terms[name] for name in MODELS)
     assert all(weights.scorer.terms[name].bias != 0 for name in WITNESSES)
     _, teacher = training.teachers_of(find_frames([frames]), 1)
     scorer = training.train_scorer(teacher, weights, training.Plan(jobs=2))

@@ -32,9 +32,8 @@ def fit_chances(outcomes: np.ndarray, start: ChanceModel | None, seed: int) -> C
     if start and len(outcomes) < _ADAPTING_OBJECTS_A_STEP:
         return start
     torch.manual_seed(seed)
-    torch.set_num_threads(
-        1
-    )  # steps are so small that on a busy machine threads would only wait for each other
+    # Steps are so small that on a busy machine threads would only wait for each other.
+    torch.set_num_threads(1)
     if start:
         return ChanceModel(_fitted(outcomes, start))
     is_rare = outcomes["features"][:, FEATURES.index("lost")] > _MANY_LOST_SHARE
